@@ -1,0 +1,61 @@
+"""Progress and cancellation for long computations, with no callback to pass around.
+
+Mathematics calls `report` or loops over `steps`. Both do nothing unless a caller is listening,
+and a listener stops the work by raising `Cancelled`. Threads do not inherit the listener.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeAlias, TypeVar
+
+Listener: TypeAlias = Callable[[float | None, str], None]
+Item = TypeVar("Item")
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+class Cancelled(BaseException):
+    """The result is no longer wanted. Like KeyboardInterrupt, `except Exception` misses it."""
+
+
+def report(fraction: float | None = None, message: str = "") -> None:
+    """Say how much is done, from 0 to 1, or only offer the chance to cancel."""
+    if (listener := _listener.get()) is not None:
+        listener(fraction, message)
+
+
+def steps(items: Collection[Item], message: str = "") -> Iterator[Item]:
+    """Yield the items, reporting before each."""
+    for done, item in enumerate(items):
+        report(done / len(items), message)
+        yield item
+
+
+@contextmanager
+def listen(listener: Listener) -> Iterator[None]:
+    """Send the reports made inside the block to `listener`.
+
+    >>> with listen(lambda fraction, message: print(fraction, message)):
+    ...     total = sum(steps([1, 2], "Adding"))
+    0.0 Adding
+    0.5 Adding
+    """
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
+def share(start: float, end: float) -> Iterator[None]:
+    """Count the reports made inside the block as the stretch from `start` to `end` of the whole."""
+    outer = _listener.get()
+
+    def rescale(fraction: float | None, message: str) -> None:
+        if outer is not None:
+            outer(None if fraction is None else start + fraction * (end - start), message)
+
+    with listen(rescale):
+        yield

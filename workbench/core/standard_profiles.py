@@ -1,0 +1,134 @@
+"""Profiles that several topics need: pure ε, one Gaussian, and any two discrete laws."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from workbench.core import checks
+from workbench.core.checks import Floats
+from workbench.core.errors import InputError
+from workbench.core.figures import Kind
+from workbench.core.profile import PrivacyProfile
+
+
+class PureProfile(PrivacyProfile):
+    """Randomized response on `outputs` labels, which is exactly ε-private.
+
+    Two outputs leak the most that ε allows, so that profile bounds every ε-private mechanism.
+
+    >>> round(PureProfile(math.log(3), neighbours="any two answers").advantage, 12)
+    0.5
+    """
+
+    def __init__(
+        self, epsilon: float, *, neighbours: str, kind: Kind = Kind.UPPER_BOUND, outputs: int = 2
+    ) -> None:
+        self._others = checks.integer("outputs", outputs, at_least=1) - 1
+        epsilon = checks.number("epsilon", epsilon, at_least=0, infinite=True)
+        super().__init__(
+            kind=kind, neighbours=neighbours, pure_epsilon=epsilon if self._others else 0.0
+        )
+
+    def _delta(self, epsilons: Floats) -> Floats:
+        truthful = 1 / (1 + self._others * math.exp(-self.pure_epsilon))
+        return -np.expm1(epsilons - self.pure_epsilon) * truthful
+
+    def _delta_at_infinity(self) -> float:
+        return float(math.isinf(self.pure_epsilon))
+
+    def _tradeoff(self, rates: Floats) -> Floats:
+        if math.isinf(self.pure_epsilon):
+            return np.zeros_like(rates)
+        with np.errstate(divide="ignore"):
+            steep = -np.expm1(np.minimum(self.pure_epsilon + np.log(rates), 0))
+        shallow = math.exp(-self.pure_epsilon) * (1 - rates)
+        return np.maximum(np.maximum(steep, shallow), 1 - self.advantage - rates)
+
+
+def gaussian_log_delta(epsilons: ArrayLike, shift: ArrayLike) -> Floats:
+    """Return ln δ(ε) between unit normals `shift` > 0 apart (Balle and Wang 2018)."""
+    shift = np.asarray(shift, dtype=np.float64)
+    with np.errstate(all="ignore"):
+        middle = np.asarray(epsilons, dtype=np.float64) / shift / math.sqrt(2)
+        half = shift / math.sqrt(8)
+        # δ = Φ(u)·(1 − ratio). Scaled error functions cancel e^ε before it can overflow.
+        first = special.erfcx(middle - half)
+        gap = 1 - special.erfcx(middle + half) / first
+        slope = 2 / math.sqrt(math.pi) - 2 * middle * special.erfcx(middle)
+        gap = np.where(shift < 1e-5, 2 * half * slope / first, gap)
+        # So far out that the difference is lost, its leading term is accurate.
+        gap = np.where(middle - half > 1e4, 2 * half / (middle + half), gap)
+        log_delta: Floats = special.log_ndtr(math.sqrt(2) * (half - middle)) + np.log(gap)
+    return log_delta
+
+
+class GaussianProfile(PrivacyProfile):
+    """Two normals of equal variance whose means are `shift` deviations apart.
+
+    >>> round(GaussianProfile(1, neighbours="add or remove one row").epsilon(1e-5), 5)
+    4.37718
+    """
+
+    def __init__(self, shift: float, *, neighbours: str, kind: Kind = Kind.EXACT) -> None:
+        self.shift = checks.number("shift", shift, at_least=0, infinite=True)
+        super().__init__(
+            kind=kind, neighbours=neighbours, pure_epsilon=math.inf if self.shift else 0.0
+        )
+
+    def _delta(self, epsilons: Floats) -> Floats:
+        if math.isinf(self.shift):
+            return np.ones_like(epsilons)
+        return np.exp(gaussian_log_delta(epsilons, self.shift))
+
+    def _delta_at_infinity(self) -> float:
+        return float(math.isinf(self.shift))
+
+    def _tradeoff(self, rates: Floats) -> Floats:
+        if math.isinf(self.shift):
+            return np.zeros_like(rates)
+        misses: Floats = special.ndtr(-special.ndtri(rates) - self.shift)
+        return misses
+
+
+class DiscreteProfile(PrivacyProfile):
+    """Two laws on the same outcomes, given as natural logs of their masses.
+
+    >>> laws = np.log([[0.75, 0.25], [0.25, 0.75]])
+    >>> round(DiscreteProfile(*laws, neighbours="yes or no").epsilon(0), 6)
+    1.098612
+    """
+
+    def __init__(
+        self,
+        log_first: ArrayLike,
+        log_second: ArrayLike,
+        *,
+        neighbours: str,
+        kind: Kind = Kind.EXACT,
+    ) -> None:
+        first = checks.array("log_first", log_first, ndim=1, infinite=True)
+        second = checks.array("log_second", log_second, ndim=1, infinite=True)
+        if first.shape != second.shape:
+            raise InputError(f"the laws must be equally long, got {first.size} and {second.size}")
+        self._directions = [_positive_losses(first, second), _positive_losses(second, first)]
+        largest = max(losses.max(initial=0) for losses, _ in self._directions)
+        super().__init__(kind=kind, neighbours=neighbours, pure_epsilon=float(largest))
+
+    def _delta(self, epsilons: Floats) -> Floats:
+        def one_way(epsilon: float, losses: Floats, masses: Floats) -> float:
+            start = np.searchsorted(losses, epsilon, side="right")
+            return float(masses[start:] @ -np.expm1(epsilon - losses[start:]))
+
+        return np.array([max(one_way(at, *way) for way in self._directions) for at in epsilons])
+
+    def _delta_at_infinity(self) -> float:
+        return max(float(masses[np.isinf(losses)].sum()) for losses, masses in self._directions)
+
+
+def _positive_losses(log_from: Floats, log_against: Floats) -> tuple[Floats, Floats]:
+    likelier = log_from > log_against
+    losses = log_from[likelier] - log_against[likelier]
+    order = np.argsort(losses)
+    return losses[order], np.exp(log_from[likelier][order])

@@ -1,0 +1,48 @@
+"""A user's file, held in memory so that it stays with its visitor and can travel to a worker."""
+
+import hashlib
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+from workbench.core import InputError
+
+MOST_BYTES_FROM_DISK = 500_000_000
+MOST_BYTES_UPLOADED = 50 * 2**20
+
+
+@dataclass(frozen=True)
+class UserFile:
+    """A file's name and bytes. Two are equal when their names and checksums are."""
+
+    name: str
+    content: bytes = field(repr=False, compare=False)
+    sha256: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sha256", hashlib.sha256(self.content).hexdigest())
+
+    @classmethod
+    def from_path(cls, path: str | PathLike[str]) -> Self:
+        """Read a file from disk, refusing one that is too large."""
+        location = Path(path).expanduser()
+        try:
+            size = location.stat().st_size
+            if not location.is_file():
+                raise InputError(f"file {str(path)!r} is not a regular file")
+            _check_size(location.name, size, MOST_BYTES_FROM_DISK)
+            return cls(location.name, location.read_bytes())
+        except OSError as error:
+            raise InputError(f"file {str(path)!r} cannot be read: {error.strerror}") from None
+
+    @classmethod
+    def from_upload(cls, name: str, content: bytes) -> Self:
+        """Take a file from a browser, whose own size check cannot be trusted."""
+        _check_size(name, len(content), MOST_BYTES_UPLOADED)
+        return cls(name, content)
+
+
+def _check_size(name: str, size: int, most: int) -> None:
+    if size > most:
+        raise InputError(f"file {name!r} has {size:,} bytes; the limit is {most:,}")

@@ -1,0 +1,58 @@
+"""What `workbench.run` returns."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from workbench.labs.lab import Lab
+from workbench.labs.summary import Scalar, Summary
+
+
+@dataclass(frozen=True)
+class Result:
+    """A lab's answer at one choice of settings."""
+
+    lab: Lab
+    summary: Summary
+
+    @classmethod
+    def of(cls, lab: Lab) -> Self:
+        """Compute the summary, and nothing else."""
+        *_, summary = lab.summaries()
+        return cls(lab, summary)
+
+    @property
+    def answer(self) -> str:
+        """The answer in a sentence."""
+        return self.summary.answer
+
+    @property
+    def values(self) -> dict[str, Scalar]:
+        """The named values, unrounded."""
+        return {name: value.value for name, value in self.summary.values.items()}
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """Whether each figure is exact, a bound or an estimate."""
+        return {name: str(value.kind) for name, value in self.summary.values.items() if value.kind}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that the answer depends on."""
+        return self.lab.in_use()
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` accepts."""
+        return [name for name in self.lab.parts() if self.lab.offers(name)]
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Compute one of the lab's tables."""
+        table = None
+        for table in self.lab.stream(name):  # noqa: B007 (the last one is complete)
+            pass
+        return table
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.lab.key!r}: {self.answer}>"

@@ -1,0 +1,1 @@
+"""Optimal local-DP tests."""

@@ -1,0 +1,1 @@
+"""Charts, the dashboard, notebook widgets and exports, all generated from the labs."""
