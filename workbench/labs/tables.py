@@ -1,17 +1,26 @@
 """The settings and the preview of every lab that works on a table."""
 
 from collections.abc import Collection
+from dataclasses import fields
 from typing import Any
 
 import pandas as pd
 
 from workbench import datasets
+from workbench.core import InputError
+from workbench.datasets import UserFile
+from workbench.datasets.catalogue import is_here
+from workbench.datasets.options import Options
+from workbench.datasets.reading import Reading, read
 from workbench.labs import settings
 from workbench.labs.lab import Lab, part, shared
 
+_OPTIONS = tuple(option.name for option in fields(Options))
 # What `TableLab.data` reads, for the `reads` of whatever calls it.
-TABLE: tuple[str, ...] = ("dataset",)
+TABLE: tuple[str, ...] = ("dataset", "file", *_OPTIONS)
 _PREVIEW_ROWS = 8
+_WITH_FILE: settings.When = {"dataset": ("file",)}
+_READING: dict[str, Any] = {"group": "Reading the file", "advanced": True, "when": _WITH_FILE}
 
 
 def dataset_setting(
@@ -21,10 +30,14 @@ def dataset_setting(
     group: str = "Data",
     when: settings.When | None = None,
 ) -> Any:
-    """Declare the choice of table. A lab repeats this to place it, narrow it or add `when`."""
+    """Declare the choice of table. A lab repeats this to place it, narrow it or add `when`.
+
+    The user's own file is always on offer.
+    """
+    named = {name: datasets.CATALOGUE[name].title for name in among if name != "file"}
     return settings.choice(
         default,
-        {name: datasets.CATALOGUE[name].title for name in among},
+        {**named, "file": "Your own file"},
         label="Table",
         help="The table to work on.",
         group=group,
@@ -36,21 +49,135 @@ class TableLab(Lab):
     """A lab whose input is a table."""
 
     dataset: str = dataset_setting()
+    file: UserFile | None = settings.file(
+        accept=".csv,.tsv,.txt,.data,.test,.xlsx,.xlsm,.xls,.parquet,.pq,.gz,.zip",
+        label="File",
+        help="A CSV, TSV, Excel or Parquet file with one row for each record.",
+        group="Data",
+        when=_WITH_FILE,
+    )
+    sheet: str = settings.text(
+        "",
+        most=200,
+        label="Sheet",
+        help="The name of a workbook's sheet, or its number from 1. Blank: the first with data.",
+        **_READING,
+    )
+    encoding: str = settings.text(
+        "",
+        most=40,
+        label="Encoding",
+        help="Such as utf-8, cp1252, cp1251 or shift_jis. Blank: detect it.",
+        **_READING,
+    )
+    separator: str = settings.choice(
+        "auto",
+        {
+            "auto": "Detect",
+            "comma": "Comma",
+            "semicolon": "Semicolon",
+            "tab": "Tab",
+            "bar": "Vertical bar",
+            "space": "Spaces",
+            "none": "None: one column",
+        },
+        label="Separator",
+        help="What stands between the cells of a text file.",
+        **_READING,
+    )
+    decimal_mark: str = settings.choice(
+        "auto",
+        {"auto": "Detect", "point": "Point: 1,234.5", "comma": "Comma: 1.234,5"},
+        label="Decimal mark",
+        help="The other mark is taken to group thousands.",
+        **_READING,
+    )
+    header_row: int | None = settings.integer(
+        None,
+        bounds=(0, 1_000_000),
+        blank="detect",
+        label="Header row",
+        help="The row that names the columns, counted from 1, or 0 if none does. Blank: detect it.",
+        **_READING,
+    )
+    skip_rows: str = settings.text(
+        "",
+        label="Skip rows",
+        help="Rows to leave out, as in 2, 40-42, or none. Blank: detect units, totals and notes.",
+        **_READING,
+    )
+    pad_rows: bool = settings.flag(
+        False,
+        label="Pad rows",
+        help="Take a row with too few cells to have missing values at its end.",
+        **_READING,
+    )
+    missing_marks: str = settings.text(
+        "",
+        label="Missing marks",
+        help='What marks a missing value, as in NA, -999; or "" for empty cells alone. '
+        "Blank: the usual marks.",
+        **_READING,
+    )
+    text_columns: str = settings.text(
+        "",
+        label="Text columns",
+        help="Columns to keep as text, with commas between their names.",
+        **_READING,
+    )
+    number_columns: str = settings.text(
+        "",
+        label="Number columns",
+        help="Columns to read as numbers. Their other cells become missing values.",
+        **_READING,
+    )
 
     @shared(reads=TABLE, keep=1)
     def data(self) -> pd.DataFrame:
-        """Return the chosen table. Column names are text."""
+        """Return the chosen table.
+
+        Column names are distinct texts. Each column is int64, float64 or text, and in a user's
+        file the last two may hold NaN for missing values.
+        """
+        if self.dataset == "file":
+            return self._file_reading().table
+        if not is_here(self.dataset):
+            # A visitor starts no download, and is not told the server's paths.
+            entry = datasets.CATALOGUE[self.dataset]
+            raise InputError(
+                f"dataset {self.dataset!r} has not been downloaded. Run `workbench data fetch "
+                f"{self.dataset}` where the workbench runs, or give {entry.file} as your own file."
+            )
         return datasets.load(self.dataset)
 
     def data_notes(self) -> list[str]:
-        """Return the table's credit, and whatever was assumed in reading it."""
+        """Return the table's credit, or whatever was assumed in reading it."""
+        if self.dataset == "file":
+            return list(self._file_reading().notes)
         entry = datasets.CATALOGUE[self.dataset]
         return [f"Data: {entry.title}; {entry.credit}."]
 
     def data_warnings(self) -> list[str]:
-        """Return what looks wrong with the table. The bundled ones are clean."""
-        return []
+        """Return what looks wrong with the table. The named ones are clean."""
+        return list(self._file_reading().warnings) if self.dataset == "file" else []
 
-    @part("First rows of the table", reads=TABLE, when={"dataset": tuple(datasets.CATALOGUE)})
+    @part("First rows of the table", reads=TABLE, when={"dataset": (*datasets.CATALOGUE, "file")})
     def preview(self) -> pd.DataFrame:
         return self.data().head(_PREVIEW_ROWS)
+
+    def _file_reading(self) -> Reading:
+        outcome = self._file_outcome()
+        if isinstance(outcome, str):
+            raise InputError(outcome)
+        return outcome
+
+    @shared(reads=TABLE, keep=1)
+    def _file_outcome(self) -> Reading | str:
+        # A refusal is remembered too, or each panel would read a large faulty file again.
+        if self.file is None:
+            return "file is needed: choose a CSV, TSV, Excel or Parquet file. Links never hold one."
+        try:
+            options = Options.checked(**{name: getattr(self, name) for name in _OPTIONS})
+            return read(self.file, options)
+        except InputError as error:
+            return str(error)
