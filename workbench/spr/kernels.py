@@ -1,0 +1,209 @@
+"""The inner loops of the solver, over tangent scores that satisfy the quadrangle inequality.
+
+They are compiled for the power divergences, f(t) = (t^α − 1 − α(t − 1))/(α(α − 1)), and run as
+plain Python for a user's own f. `scores` is then any function of (start, end).
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.extending import overload, register_jitable
+from numpy.typing import NDArray
+
+from workbench.core.checks import Floats, Ints
+
+SAFE_EXPONENT = 500.0
+# Calls, with their counting of references to the arrays, would cost as much as the arithmetic.
+_INLINED = {"forceinline": True, "error_model": "numpy"}
+# Columns of `PowerScores.rows`, which has a row for each cut.
+SUM0, SUM1, SUM_EXCESS, RATIO_BELOW, RATIO_ABOVE = range(5)
+
+
+class PowerScores(NamedTuple):
+    """What `score` needs for one power divergence; every score is scaled by e^−shift.
+
+    From `turn0` or `turn1` on, a running sum is stored less 1, as minus the mass still to come,
+    so that small masses at either end keep their digits.
+    """
+
+    rows: Floats
+    turn0: int
+    turn1: int
+    epsilon: float
+    floor: float
+    gain: float
+    order: float
+    shift: float
+
+
+@register_jitable
+def _log_weight(weight: float, epsilon: float) -> float:
+    return max(math.log(weight), -epsilon) if weight > 1e-320 else -epsilon
+
+
+@register_jitable
+def _grown(weight: float, rate: float, x: float, epsilon: float, shift: float) -> float:
+    """Return weight·(e^(rate·x) − 1)/rate·e^−shift."""
+    if rate == 0:
+        return weight * x
+    if shift == 0 and rate * x < SAFE_EXPONENT:
+        return weight * math.expm1(rate * x) / rate
+    grown = math.exp(_log_weight(weight, epsilon) + rate * x - shift)
+    return (grown - weight * math.exp(-shift)) / rate
+
+
+@register_jitable
+def _tangent(
+    first: float, second: float, gap: float, x: float, order: float, epsilon: float, shift: float
+) -> float:
+    """Score weights that differ by `gap` under f's tangent at e^x; at their own ratio, b·f(a/b)."""
+    if shift == 0 and abs(x) * max(order, 1.0) < 1e-3:
+        # The two terms below would cancel, so sum the series of the slope and their difference.
+        term, power, lower_power, slope, bend = x, 1.0, 1.0, x, 0.0
+        for n in range(2, 8):
+            term, power, lower_power = term * x / n, power * order, lower_power * (order - 1)
+            slope += term * lower_power
+            bend += term * (power - lower_power)
+        return gap * slope - second * bend
+    return _grown(first, order - 1, x, epsilon, shift) - _grown(second, order, x, epsilon, shift)
+
+
+def score(scores: Any, start: int, end: int) -> float:
+    """Return the tangent score of the block of levels start..end − 1."""
+    return float(scores(start, end))
+
+
+@overload(score, jit_options=_INLINED)
+def _power_score(scores: Any, start: Any, end: Any) -> Any:
+    def compiled(scores: Any, start: Any, end: Any) -> Any:
+        rows = scores.rows
+        mass0 = rows[end, SUM0] - rows[start, SUM0] + (start < scores.turn0 <= end)
+        mass1 = rows[end, SUM1] - rows[start, SUM1] + (start < scores.turn1 <= end)
+        first = scores.floor + scores.gain * max(mass0, 0.0)
+        second = scores.floor + scores.gain * max(mass1, 0.0)
+        gap = scores.gain * (rows[end, SUM_EXCESS] - rows[start, SUM_EXCESS])
+        if abs(first - second) < 1e-3 * second:
+            own = math.log1p(min(max(gap / second, -2e-3), 2e-3))
+        elif min(first, second) > 1e-300:
+            own = math.log(first / second)
+        else:
+            own = _log_weight(first, scores.epsilon) - _log_weight(second, scores.epsilon)
+        x = min(max(own, rows[start, RATIO_BELOW]), rows[end, RATIO_ABOVE])
+        if scores.order == 1 and x == own and abs(x) >= 1e-3:
+            return first * x - (first - second)  # KL at its own ratio needs no exponential
+        return _tangent(first, second, gap, x, scores.order, scores.epsilon, scores.shift)
+
+    return compiled
+
+
+@numba.njit(cache=True, nogil=True)
+def power_scores(
+    first: Floats,
+    second: Floats,
+    gaps: Floats,
+    log_ratios: Floats,
+    order: float,
+    epsilon: float,
+    shift: float,
+) -> Floats:
+    """Return each output's true score."""
+    scores = np.empty(first.size)
+    for y in range(first.size):
+        scores[y] = _tangent(first[y], second[y], gaps[y], log_ratios[y], order, epsilon, shift)
+    return scores
+
+
+@register_jitable(**_INLINED)
+def _overtakes(scores: Any, best: Floats, later: int, earlier: int, end: int) -> bool:
+    gain = score(scores, later, end) - score(scores, earlier, end)
+    return bool(best[later] - best[earlier] + gain > 0)
+
+
+@register_jitable
+def best_cuts(scores: Any, size: int, penalty: float) -> Ints:
+    """Return the partition with the largest total of score − penalty.
+
+    Once a later cut beats an earlier one it does so for every later end, so each candidate in
+    the queue owns a range of ends, and galloping finds where a new one takes over.
+    """
+    best = np.zeros(size + 1)
+    previous = np.zeros(size + 1, dtype=np.int64)
+    queue = np.zeros(size + 1, dtype=np.int64)
+    owns_from = np.ones(size + 1, dtype=np.int64)
+    front = back = 0
+    for cut in range(1, size + 1):
+        while front < back and owns_from[front + 1] <= cut:
+            front += 1
+        previous[cut] = queue[front]
+        best[cut] = best[queue[front]] + score(scores, queue[front], cut) - penalty
+        if cut == size:
+            break
+        wins = size + 1
+        loses = max(owns_from[back], cut + 1)
+        while back >= front and _overtakes(scores, best, cut, queue[back], loses):
+            wins, back = loses, back - 1
+            loses = max(owns_from[back], cut + 1)
+        if back >= front:
+            if wins > size and not _overtakes(scores, best, cut, queue[back], size):
+                continue
+            wins, step = min(wins, size), 1
+            while wins - loses > 1:
+                probe = min(loses + step, (loses + wins) // 2)
+                if _overtakes(scores, best, cut, queue[back], probe):
+                    wins = probe
+                else:
+                    loses, step = probe, 2 * step
+        back += 1
+        queue[back], owns_from[back] = cut, wins
+
+    cuts, count = queue, 0
+    cuts[0] = size
+    while cuts[count] > 0:
+        cuts[count + 1] = previous[cuts[count]]
+        count += 1
+    return cuts[: count + 1][::-1].copy()
+
+
+@register_jitable
+def add_block(scores: Any, before: Floats, blocks: int) -> tuple[Floats, NDArray[np.int32]]:
+    """From the best totals with one block fewer, return those with `blocks` and their last cuts.
+
+    The best last cut never moves left as the end moves right, so ends solved at one stride
+    bound the search for those halfway between them.
+    """
+    size = before.size - 1
+    best = np.full(size + 1, -np.inf)
+    previous = np.zeros(size + 1, dtype=np.int32)
+    stride = 1
+    while 2 * stride <= size - blocks + 1:
+        stride *= 2
+    while stride:
+        for end in range(blocks - 1 + stride, size + 1, 2 * stride):
+            low = previous[end - stride] if end - stride >= blocks else blocks - 1
+            high = min(previous[end + stride], end - 1) if end + stride <= size else end - 1
+            for cut in range(low, (max(low, high) if blocks > 1 else 0) + 1):
+                total = before[cut] + score(scores, cut, end)
+                if cut == low or total > best[end]:
+                    best[end], previous[end] = total, cut
+        stride //= 2
+    return best, previous
+
+
+@numba.njit(cache=True, nogil=True)
+def compiled_best_cuts(scores: PowerScores, size: int, penalty: float) -> Any:
+    return best_cuts(scores, size, penalty)
+
+
+@numba.njit(cache=True, nogil=True)
+def compiled_total(scores: PowerScores, cuts: Ints) -> float:
+    total = 0.0
+    for block in range(cuts.size - 1):
+        total += score(scores, cuts[block], cuts[block + 1])
+    return total
+
+
+@numba.njit(cache=True, nogil=True)
+def compiled_add_block(scores: PowerScores, before: Floats, blocks: int) -> Any:
+    return add_block(scores, before, blocks)

@@ -1,0 +1,57 @@
+"""The best partition, with or without a limit on its blocks."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from workbench.core import InputError, progress
+from workbench.core.checks import Ints
+from workbench.spr.searches import Search
+
+# A limit that binds keeps a back pointer for each block and level.
+MOST_BLOCKS_TIMES_LEVELS = 50_000_000
+
+
+def best_partition(search: Search, max_outputs: int | None) -> Ints:
+    """Return the optimal cuts."""
+    cuts = _unlimited(search)
+    if max_outputs is None or cuts.size - 1 <= max_outputs:
+        return cuts
+    return max(partitions_by_blocks(search, max_outputs), key=search.score)
+
+
+def _unlimited(search: Search) -> Ints:
+    """Dinkelbach's method: charge each block the utility so far, until that stops rising."""
+    problem = search.problem
+    cuts = search.first_guess()
+    utility = search.score(cuts)
+    while True:
+        progress.report()
+        trial = search.best_cuts(utility * math.exp(-problem.epsilon))
+        if np.array_equal(trial, cuts) or not (reached := search.score(trial)) > utility:
+            return cuts
+        # A higher charge only favours fewer blocks, and fewer than two separate nothing.
+        if trial.size == 3:
+            return trial
+        cuts, utility = trial, reached
+
+
+def partitions_by_blocks(search: Search, most: int) -> Iterator[Ints]:
+    """Yield a partition into 1, 2, …, `most` blocks. The best of the first s is optimal for s."""
+    size = search.problem.size
+    most = min(most, size)
+    if most * size > MOST_BLOCKS_TIMES_LEVELS:
+        raise InputError(
+            f"max_outputs times the number of distinct ratios must be at most "
+            f"{MOST_BLOCKS_TIMES_LEVELS:,}, got {most:,} × {size:,}"
+        )
+    totals = np.concatenate([[0.0], np.full(size, -np.inf)])
+    layers = []
+    for blocks in progress.steps(range(1, most + 1), "Adding outputs"):
+        totals, previous = search.add_block(totals, blocks)
+        layers.append(previous)
+        cuts = [size]
+        for layer in reversed(layers):
+            cuts.append(int(layer[cuts[-1]]))
+        yield np.array(cuts[::-1])
