@@ -1,40 +1,179 @@
 """The cache of tables that do not ship, and the checked downloads that fill it."""
 
 import hashlib
+import io
 import os
+import tempfile
+import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from workbench.core import InputError
+from workbench.core import InputError, progress
+
+_UCI = "https://archive.ics.uci.edu/static/public"
+_MOST_BYTES = 50_000_000  # ten times the largest file that is wanted
+_TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)
 class Download:
-    """Where a file is: `member` of the zip `inner`, itself inside the zip `archive`."""
+    """Where a file is: `member` of the zip `inner`, itself inside the zip `archive`.
+
+    The checksum is the member's, because copies of the outer zips differ.
+    """
 
     archive: str
     inner: str
     member: str
     sha256: str
 
+    @property
+    def url(self) -> str:
+        """The archive's address at UCI, or at the mirror that the environment names."""
+        return f"{(os.environ.get('WORKBENCH_DATA_URL') or _UCI).rstrip('/')}/{self.archive}"
+
 
 def cache_folder() -> Path:
+    """Return the folder that holds downloads. It may not exist yet."""
+    if chosen := os.environ.get("WORKBENCH_CACHE"):
+        return Path(chosen).expanduser()
     import pooch
 
-    return Path(os.environ.get("WORKBENCH_CACHE") or pooch.os_cache("dp-workbench"))
+    return Path(pooch.os_cache("dp-workbench"))
 
 
 def find(download: Download) -> Path | None:
+    """Return the cached file, if it is there and is the original."""
     path = cache_folder() / download.member
-    if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == download.sha256:
-        return path
+    try:
+        if path.stat().st_size <= _MOST_BYTES and _matches(path.read_bytes(), download):
+            return path
+    except OSError:
+        pass
     return None
 
 
 def cached(name: str, download: Download) -> Path:
+    """Return the cached file, or say how to get it."""
     if path := find(download):
         return path
+    path = cache_folder() / download.member
+    if path.exists():
+        raise InputError(
+            f"dataset {name!r} is not the original: {path} fails its checksum. Run "
+            f"`workbench data fetch {name}` to replace it, or read it as your own file."
+        )
     raise InputError(
-        f"dataset {name!r} has not been downloaded. Run `workbench data fetch {name}`, "
-        f"or put {download.member} in {cache_folder()}"
+        f"dataset {name!r} has not been downloaded. Run `workbench data fetch {name}`. "
+        f"{_by_hand(download)}"
     )
+
+
+def fetch(download: Download) -> Path:
+    """Put the file in the cache, from an archive that is already there or from the network."""
+    if path := find(download):
+        return path
+    folder = cache_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Working in a folder of its own leaves nothing half-written, whoever else is fetching.
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            content = _from_cached_archive(download) or _from_network(download, Path(scratch))
+            (ready := Path(scratch, download.member)).write_bytes(content)
+            return ready.replace(folder / download.member)
+    except OSError as error:
+        raise InputError(
+            f"The cache {folder} cannot be written: {error.strerror}. Set WORKBENCH_CACHE to "
+            "another folder."
+        ) from None
+
+
+def _matches(content: bytes, download: Download) -> bool:
+    return hashlib.sha256(content).hexdigest() == download.sha256
+
+
+def _by_hand(download: Download) -> str:
+    return (
+        f"Without a network here, download {download.url} elsewhere, and put that zip in "
+        f"{cache_folder()} and fetch again, or put {download.member} (from {download.inner} "
+        "inside it) there."
+    )
+
+
+def _from_cached_archive(download: Download) -> bytes | None:
+    for name in (Path(download.archive).name, download.inner):
+        path = cache_folder() / name
+        if path.is_file() and (content := _member(path, download)) and _matches(content, download):
+            return content
+    return None
+
+
+def _member(archive: Path | io.BytesIO, download: Download, *, outer: bool = True) -> bytes | None:
+    """Return the wanted file's bytes. Names in the zip never become paths."""
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            small = {info.filename for info in opened.infolist() if info.file_size <= _MOST_BYTES}
+            if download.member in small:
+                return opened.read(download.member)
+            if outer and download.inner in small:
+                return _member(io.BytesIO(opened.read(download.inner)), download, outer=False)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+        pass
+    return None
+
+
+def _from_network(download: Download, scratch: Path) -> bytes:
+    import pooch
+
+    archive = scratch / "archive.zip"
+    downloader = pooch.HTTPDownloader(
+        progressbar=_Meter(download.member), chunk_size=1 << 15, timeout=_TIMEOUT_SECONDS
+    )
+    try:
+        downloader(download.url, str(archive), None)
+    except OSError as error:  # every error of the requests library is one
+        response = getattr(error, "response", None)
+        cause = (
+            f"the connection to {urlsplit(download.url).netloc} failed"
+            if response is None
+            else f"the server answered {response.status_code}"
+        )
+        raise _failed(download, cause) from None
+    except _TooLarge:
+        raise _failed(download, f"the server sent more than {_MOST_BYTES:,} bytes") from None
+    content = _member(archive, download)
+    if content is None:
+        raise _failed(download, "the server's answer is not a zip that holds it")
+    if not _matches(content, download):
+        raise _failed(download, "the server's copy fails its checksum, so it was not kept")
+    return content
+
+
+def _failed(download: Download, cause: str) -> InputError:
+    return InputError(f"Cannot download {download.member}: {cause}. {_by_hand(download)}")
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Meter:
+    """The progress bar that pooch drives. It reports onwards, and stops an endless download."""
+
+    def __init__(self, name: str) -> None:
+        self.total = self._done = 0
+        self._message = f"Downloading {name}"
+
+    def update(self, size: int) -> None:
+        self._done += size
+        if max(self._done, self.total) > _MOST_BYTES:
+            raise _TooLarge
+        progress.report(min(1, self._done / self.total) if self.total else None, self._message)
+
+    def reset(self) -> None:
+        self._done = 0
+
+    def close(self) -> None:
+        progress.report(1, self._message)

@@ -71,6 +71,10 @@ class Options:
             number_columns=as_numbers,
         )
 
+    def skips(self, row: int) -> bool:
+        """Say whether the user asked to leave out the row with this number."""
+        return any(first <= row <= last for first, last in self.skip_rows or ())
+
 
 def _character(name: str, value: object, known: dict[str, str]) -> str | None:
     if value is None or value == "auto":

@@ -60,7 +60,7 @@ class TableLab(Lab):
         "",
         most=200,
         label="Sheet",
-        help="The name of a workbook's sheet, or its number from 1. Blank: the first with data.",
+        help="The name of a workbook's sheet, or its number from 1. Blank: the one with data.",
         **_READING,
     )
     encoding: str = settings.text(

@@ -1,0 +1,92 @@
+"""A table's cells as trimmed text, before anything is known of their types."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from workbench.core.checks import Floats, Ints
+
+Mask: TypeAlias = NDArray[np.bool_]
+PADDING = " \t\n\r\v\f\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+# These mean "missing" wherever they stand.
+MISSING = frozenset({
+    "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "#N/A", "#NA", "#NV", "#DIV/0!",
+    "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!",
+})  # fmt: skip
+# These do among numbers. Among words, "NA" may be Namibia and "?" an answer.
+MISSING_AMONG_NUMBERS = frozenset({
+    "NA", "na", "Na", "N/a", "N.A.", "n.a.", "NAN", "Nan", "Null", "None", "missing", "Missing",
+    "?", "-", "--", "–", "—", ".", "..", "...",
+})  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The rows below the header. `numbers` counts them as a spreadsheet does, from 1."""
+
+    columns: list[pa.Array]
+    numbers: Ints
+    # A workbook's own numbers, by column, NaN elsewhere: these need no guess at a decimal mark.
+    stored: list[Floats] | None = None
+    # The rows of a text file that had too few cells, and how many they had.
+    short: dict[int, int] = field(default_factory=dict)
+
+    def row(self, index: int) -> list[str]:
+        """Return one row's cells."""
+        return [column[index].as_py() for column in self.columns]
+
+    def without(self, unwanted: Mask) -> "Grid":
+        """Return the grid less some rows."""
+        if not unwanted.any():
+            return self
+        keep = pa.array(~unwanted)
+        return Grid(
+            [column.filter(keep) for column in self.columns],
+            self.numbers[~unwanted],
+            self.stored and [values[~unwanted] for values in self.stored],
+            self.short,
+        )
+
+
+def trimmed(cells: pa.Array | pa.ChunkedArray | Sequence[str]) -> pa.Array:
+    """Return texts as one array, without the space around each."""
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        cells = pa.array(cells, pa.string())
+    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    content = buffers(whole)[1]
+    if content.isascii() and not any(space in content for space in b" \t\n\r\v\f"):
+        return whole
+    return pc.utf8_trim(whole, PADDING)
+
+
+def buffers(cells: pa.Array) -> tuple[NDArray[np.int32], bytes]:
+    """Return where each cell starts, then where the last ends, and all their bytes in a row."""
+    _, offsets, content = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
+    return starts - starts[0], b"" if content is None else content[
+        starts[0] : starts[-1]
+    ].to_pybytes()
+
+
+def empty(cells: pa.Array) -> Mask:
+    """Say which cells hold nothing."""
+    found: Mask = pc.binary_length(cells).to_numpy() == 0
+    return found
+
+
+def among(cells: pa.Array, texts: Sequence[str] | frozenset[str]) -> Mask:
+    """Say which cells hold one of the texts."""
+    wanted = pa.array(list(texts), pa.string())
+    found: Mask = pc.is_in(cells, wanted).to_numpy(zero_copy_only=False)
+    return found
+
+
+def blanked(cells: pa.Array, unwanted: Mask) -> pa.Array:
+    """Return the cells with some of them emptied."""
+    return pc.if_else(pa.array(unwanted), "", cells) if unwanted.any() else cells

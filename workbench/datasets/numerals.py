@@ -1,0 +1,171 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from workbench.core import progress
+from workbench.datasets import cells as cell_tools
+
+_LOOKALIKES = str.maketrans(
+    {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
+    | dict.fromkeys("−–", "-")
+    | dict.fromkeys("\xa0\u2009\u202f'’", " ")
+)
+_DRESSED = re.compile(
+    r"(?P<open>\(?)(?P<sign>[+-]?)(?P<before>[$€£¥₹]?) *(?P<late>[-(]?)"
+    r"(?P<digits>[0-9.,][0-9., ]{0,400}?)(?P<power>(?:[eE][+-]?[0-9]{1,4})?)"
+    r"(?: ?(?P<after>[%$€£¥₹]))?(?P<close>[)-]?)"
+)
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_DIGITS = {
+    mark: re.compile(
+        rf"(?:[0-9]+|[1-9][0-9]{{0,2}}([{group} ])(?:[0-9]{{3}}\1)*[0-9]{{3}}{lakhs})"
+        rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
+    )
+    for mark, group, lakhs in ((".", ",", "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"), (",", ".", ""))
+}
+_INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+# One group of thousands, or three decimals: only the rest of the file can tell.
+_EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_EXACT_IN_FLOAT = 2**53
+
+
+class Numeral(NamedTuple):
+    """How Python would spell a cell under each decimal mark that suits it, and its unit."""
+
+    spellings: dict[str, str]
+    unit: str
+    code: bool = False
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column read as numbers. `values` has NaN for empty cells and for the `rejected` ones."""
+
+    values: NDArray[np.float64] | NDArray[np.int64]
+    mark: str | None = None  # the decimal mark used, if it made a difference
+    doubt: str | None = None  # a cell that the other mark would change, when none rules it out
+    rejected: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    unit: str = ""
+    dressed: bool = False  # some cell had thousands marks or an unusual sign
+    codes: bool = False  # reading as numbers loses leading zeros or digits
+
+
+def numeral(text: str) -> Numeral | None:
+    """Read one cell, or return `None` if it is no number.
+
+    >>> numeral("(1,234)").spellings
+    {'.': '-1234', ',': '-1.234'}
+    """
+    if not (match := _DRESSED.fullmatch(text.translate(_LOOKALIKES))):
+        return Numeral({".": text, ",": text}, "") if _INFINITE.fullmatch(text) else None
+    sign = _SIGNS.get(match["open"] + match["sign"] + match["late"] + match["close"])
+    digits, spellings = match["digits"], {}
+    for mark, group in (".,", ",."):
+        if sign is not None and _DIGITS[mark].fullmatch(digits):
+            bare = digits.replace(group, "").replace(" ", "").replace(mark, ".")
+            spellings[mark] = sign + bare + match["power"]
+    if not spellings:
+        return None
+    unit = match["before"] + (match["after"] or "")
+    return Numeral(spellings, unit, code=digits[0] == "0" and digits[1:2].isdigit())
+
+
+def plain_numbers(cells: pa.Array, mark: str | None) -> Numbers | None:
+    """Read a column of bare numbers in bulk, or return `None` if it holds anything else."""
+    offsets, content = cell_tools.buffers(cells)
+    signs = content.translate(None, b"0123456789+-")
+    used = "," if b"," in signs else "." if b"." in signs else None
+    if signs.translate(None, b"eE" + (used or "").encode()) or (used and mark and used != mark):
+        return None
+    lengths = np.diff(offsets)
+    if used == ",":
+        content = content.replace(b",", b".")
+    present = None if lengths.all() else pa.py_buffer(np.packbits(lengths > 0, bitorder="little"))
+    bare = pa.StringArray.from_buffers(
+        len(cells), pa.py_buffer(offsets), pa.py_buffer(content), present
+    )
+    try:
+        values = bare.cast(pa.float64() if signs or present else pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    values = values.to_numpy(zero_copy_only=False, writable=True)
+    if present and not signs and (np.abs(values) >= _EXACT_IN_FLOAT).any():
+        return None
+    characters, starts = np.frombuffer(content, np.uint8), offsets[:-1][lengths > 1]
+    after_zero = characters[starts[characters[starts] == ord("0")] + 1]
+    codes = bool(((after_zero >= ord("0")) & (after_zero <= ord("9"))).any())
+    doubt = _doubt(cells, used) if used and not mark else None
+    return Numbers(values, mark=used, doubt=doubt, codes=codes)
+
+
+def _doubt(cells: pa.Array, mark: str) -> str | None:
+    for part in (cells[:1000], cells):  # the first cells nearly always settle it
+        marked = part.filter(pc.match_substring(part, mark))
+        if pc.all(pc.match_substring_regex(marked, _EITHER_WAY)).as_py() is False:
+            return None
+    return str(marked[0])
+
+
+def any_numbers(cells: pa.Array, mark: str | None) -> Numbers:
+    """Read a column cell by cell. The commonest decimal mark and unit hold for all of it."""
+    coded = cells.dictionary_encode()
+    texts, places = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+    found: list[Numeral | None] = []
+    for start in progress.steps(range(0, len(texts), 20_000), "Reading numbers"):
+        found.extend(map(numeral, texts[start : start + 20_000]))
+    votes, units, doubt = {".": 0, ",": 0}, {"": 0}, None
+    for text, number, count in zip(texts, found, np.bincount(places), strict=True):
+        if number is not None:
+            units[number.unit] = units.get(number.unit, 0) + count
+            if len(number.spellings) == 1:
+                votes[next(iter(number.spellings))] += count
+            elif number.spellings["."] != number.spellings[","]:
+                doubt = doubt or text
+    matters = doubt is not None or any(votes.values())
+    if mark or any(votes.values()):
+        doubt = None
+    mark = mark or max(votes, key=votes.__getitem__)
+    unit = max(units, key=units.__getitem__)
+    # A bare number among amounts of money is one too; among percentages it could be either.
+    allowed = (unit,) if unit == "%" else (unit, "")
+    spelt = [
+        number.spellings.get(mark, "") if number and number.unit in allowed else ""
+        for number in found
+    ]
+    bad = np.array([bool(text) and not ours for text, ours in zip(texts, spelt, strict=True)], bool)
+    values, inexact = _values(spelt, percent=unit == "%")
+    return Numbers(
+        values[places],
+        mark=mark if matters else None,
+        doubt=doubt,
+        rejected=np.flatnonzero(bad[places]),
+        unit=unit,
+        dressed=not unit
+        and any(
+            ours and ours != text.replace(mark, ".").removeprefix("+")
+            for text, ours in zip(texts, spelt, strict=True)
+        ),
+        codes=inexact or any(number.code for number in found if number),
+    )
+
+
+def _values(
+    spelt: list[str], *, percent: bool
+) -> tuple[NDArray[np.float64] | NDArray[np.int64], bool]:
+    """Return the numbers, and whether some whole one lost digits."""
+    if percent:  # moving the exponent rounds once, where dividing would round twice
+        parts = (text.lower().partition("e") for text in spelt)
+        spelt = [digits and f"{digits}e{int(power or 0) - 2}" for digits, _, power in parts]
+    values = np.array([float(text or "nan") for text in spelt])
+    if not all(text.lstrip("-").isdigit() for text in spelt if text):
+        return values, False
+    if all(spelt) and (np.abs(values) < 2.0**63).all():
+        return np.array([int(text) for text in spelt], np.int64), False
+    return values, bool((np.abs(values) >= _EXACT_IN_FLOAT).any())

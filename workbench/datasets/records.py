@@ -1,0 +1,189 @@
+"""Telling a table's records from its blank rows, units, repeated headers, totals and notes."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from workbench.core import InputError
+from workbench.datasets.cells import Grid, Mask, among, empty
+from workbench.datasets.header import Header, Row, is_words, numeric_columns
+from workbench.datasets.numerals import numeral
+from workbench.datasets.options import Options
+from workbench.datasets.remarks import Remarks, counted, rows_named
+
+TOTAL = re.compile(
+    r"((grand |sub-? ?)?totals?|sum|average|mean|summe|(ins)?gesamt|totale|totaal|suma|итого|всего"
+    r"|合计|合計|총계|합계) ?:?",
+    re.IGNORECASE,
+)
+_FOOTNOTE = re.compile(r"(sources?|notes?)\b|[#*©]|```|\([0-9]+ rows?", re.IGNORECASE)
+_UNIT = re.compile(r"|[-–—]|\(.*\)|\[.*\]")
+_MOST_FOOTER_ROWS = 20
+
+
+def records(grid: Grid, header: Header, options: Options, remarks: Remarks) -> Grid:
+    """Return the rows that are data, and say which others were left out."""
+    skipped = np.zeros(len(grid.numbers), bool)
+    for first, last in options.skip_rows or ():
+        skipped |= (grid.numbers >= first) & (grid.numbers <= last)
+    if skipped.any():
+        remarks.note(f"Skipped {rows_named(grid.numbers[skipped])}, as asked.")
+    blank = _blank(grid) & ~skipped
+    grid = _without_blanks(grid, blank, skipped, remarks)
+    if not len(grid.numbers):
+        raise InputError("It has a row of names but no data below it.")
+    sample = [_row(grid, place) for place in _spread(grid)]
+    numeric = numeric_columns(sample[1:])
+    unwanted = np.zeros(len(grid.numbers), bool)
+    for places, what in (
+        (_repeated_headers(grid, header), "a repeat of the header"),
+        (_units(grid, header, numeric, options), "units"),
+        (_footer(grid, numeric, options), "totals or notes"),
+    ):
+        if not places:
+            continue
+        which = f"{rows_named(grid.numbers[places])} ({_row(grid, places[0]).quoted()})"
+        if options.skip_rows is None:
+            unwanted[places] = True
+            remarks.warn(f"Left out {which} as {what}. To keep every row, set skip_rows to none.")
+        else:
+            remarks.warn(f"Kept {which}, which may be {what}. If so, add to skip_rows.")
+    if options.skip_rows is None and options.header_row is None:
+        _refuse_second_table(grid, header, unwanted, sample, numeric)
+    grid = grid.without(unwanted)
+    if not len(grid.numbers):
+        raise InputError("It has a row of names but no data below it.")
+    _check_short_rows(grid, options, remarks)
+    return grid
+
+
+def _row(grid: Grid, place: int) -> Row:
+    return Row(int(grid.numbers[place]), grid.row(place))
+
+
+def _spread(grid: Grid) -> list[int]:
+    size = min(len(grid.numbers), max(6, min(60, 6000 // len(grid.columns))))
+    return [int(place) for place in np.linspace(0, len(grid.numbers) - 1, size).round()]
+
+
+def _blank(grid: Grid) -> Mask:
+    blank = np.ones(len(grid.numbers), bool)
+    for column in grid.columns:
+        if blank.any():
+            blank &= empty(column)
+    return blank
+
+
+def _without_blanks(grid: Grid, blank: Mask, skipped: Mask, remarks: Remarks) -> Grid:
+    # Blank rows at the end are how files end; those among the data could be empty records.
+    before_the_end = np.logical_or.accumulate(~blank[::-1])[::-1]
+    if (inner := blank & before_the_end).any():
+        remarks.note(f"Left out blank {rows_named(grid.numbers[inner])}.")
+    return grid.without(blank | skipped)
+
+
+def _repeated_headers(grid: Grid, header: Header) -> list[int]:
+    """Find the headers that joining files end to end leaves among the data."""
+    names = header.names or []
+    if len(names) == 1 and not any(numeral(grid.row(place)[0]) for place in _spread(grid)):
+        return []
+    places = np.arange(len(grid.numbers) if names else 0)
+    for column, name in zip(grid.columns, names, strict=False):
+        if len(places):
+            cells = column if len(places) == len(column) else column.take(places)
+            places = places[among(cells, [name])]
+    return [int(place) for place in places] if any(map(is_words, names)) else []
+
+
+def _units(grid: Grid, header: Header, numeric: list[int], options: Options) -> list[int]:
+    row = _row(grid, 0)
+    if header.names is None or not numeric or any(numeral(row.at(place)) for place in numeric):
+        return []
+    others = [cell for place, cell in enumerate(row.cells) if place not in set(numeric)]
+    words = sum(is_words(row.at(place)) for place in numeric)
+    if all(map(_UNIT.fullmatch, others)) and (
+        words or (others and all(map(_UNIT.fullmatch, row.cells)))
+    ):
+        lone_word = len(row.cells) == 1 and not _UNIT.fullmatch(row.cells[0])
+        return [] if lone_word else [0]
+    guessing = options.skip_rows is None and options.header_row is None
+    if guessing and words == len(numeric) > 1 and row.cells != header.names[: len(row.cells)]:
+        raise InputError(
+            f"Row {row.number} has words where the rows below have numbers: {row.quoted()}. Set "
+            f"header_row to {row.number} if it names the columns, skip_rows to {row.number} if it "
+            "describes them, or skip_rows to none if it is data."
+        )
+    return []
+
+
+def _footer(grid: Grid, numeric: list[int], options: Options) -> list[int]:
+    """Find totals and notes, working up from the last row."""
+    count = len(grid.numbers)
+    start = count
+    for place in range(count - 1, max(0, count - 1 - _MOST_FOOTER_ROWS), -1):
+        row = _row(grid, place)
+        lone = len(row.cells) > 1 and row.filled == 1 and is_words(row.at(0))
+        if _is_total(grid, row, numeric):
+            start = place
+        elif not lone:
+            break
+        elif (
+            row.number > grid.numbers[place - 1] + 1
+            or 0 in numeric
+            or _FOOTNOTE.match(row.at(0))
+            or (row.number in grid.short and not options.pad_rows and " " in row.at(0))
+        ):
+            start = place
+    return list(range(start, count))
+
+
+def _is_total(grid: Grid, row: Row, numeric: list[int]) -> bool:
+    words = [(place, cell) for place, cell in enumerate(row.cells) if is_words(cell)]
+    if len(words) != 1 or not TOTAL.fullmatch(words[0][1]) or row.filled < 2 or not numeric:
+        return False
+    place, label = words[0]
+    return int(among(grid.columns[place], [label]).sum()) == 1
+
+
+def _refuse_second_table(
+    grid: Grid, header: Header, unwanted: Mask, sample: list[Row], numeric: list[int]
+) -> None:
+    after_gap = np.flatnonzero((np.diff(grid.numbers, prepend=header.start - 1) > 1) & ~unwanted)
+    for place in after_gap[:20]:
+        row = _row(grid, place)
+        if numeric:
+            odd = all(is_words(row.at(column)) for column in numeric)
+        else:
+            odd = place < 10 and _has_no_usual_value(row, sample)
+        if odd and place + 1 < len(grid.numbers):
+            raise InputError(
+                f"Row {row.number:,} follows a blank row and looks like a header: {row.quoted()}. "
+                f"Set header_row to {row.number} if the table starts there, or set skip_rows to "
+                "the rows to leave out, or to none."
+            )
+
+
+def _has_no_usual_value(row: Row, sample: list[Row]) -> bool:
+    """Say whether some columns hold a few categories, and the row has none of them."""
+    others = [other for other in sample if other.number > row.number]
+    columns = [Counter(other.at(place) for other in others) for place in range(len(row.cells))]
+    few = [place for place, seen in enumerate(columns) if 0 < len(seen) * 2 <= len(others)]
+    return bool(few) and all(row.at(place) and row.at(place) not in columns[place] for place in few)
+
+
+def _check_short_rows(grid: Grid, options: Options, remarks: Remarks) -> None:
+    if not grid.short:
+        return
+    places = np.flatnonzero(np.isin(grid.numbers, list(grid.short)))
+    if not len(places):
+        return
+    if options.pad_rows:
+        remarks.note(f"Padded {rows_named(grid.numbers[places])} with missing values.")
+        return
+    row = _row(grid, places[0])
+    raise InputError(
+        f"Row {row.number:,} has {counted(grid.short[row.number], 'cell')} where the table has "
+        f"{len(row.cells):,}: {row.quoted()}. Set pad_rows if it is the last cells that are "
+        "missing; otherwise set skip_rows, header_row or separator."
+    )

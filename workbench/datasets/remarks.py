@@ -1,0 +1,67 @@
+"""What the reader tells the user: what it assumed, and what looks wrong."""
+
+from collections.abc import Collection
+from itertools import islice
+
+from workbench.core.errors import shown
+
+_MOST_WARNINGS = 12
+
+
+class Remarks:
+    """Collects notes and warnings, all of them plain text."""
+
+    def __init__(self) -> None:
+        self._notes: dict[str, list[str]] = {}
+        self._warnings: dict[str, list[str]] = {}
+
+    def note(self, text: str, column: str | None = None) -> None:
+        """State an assumption. The columns that share a text take the place of its {columns}."""
+        self._notes.setdefault(text, []).extend([] if column is None else [column])
+
+    def warn(self, text: str, column: str | None = None) -> None:
+        """State something that the user should check, in the same way."""
+        self._warnings.setdefault(text, []).extend([] if column is None else [column])
+
+    def notes(self) -> tuple[str, ...]:
+        """Return the notes, in the order they were made."""
+        return _sentences(self._notes)
+
+    def warnings(self) -> tuple[str, ...]:
+        """Return the warnings; a long list ends with a count of the rest."""
+        found = _sentences(self._warnings)
+        if len(found) <= _MOST_WARNINGS + 1:
+            return found
+        return (
+            *found[:_MOST_WARNINGS],
+            f"There are {len(found) - _MOST_WARNINGS:,} more warnings.",
+        )
+
+
+def listed(items: Collection[object], most: int = 6) -> str:
+    """Quote the first few items.
+
+    >>> listed(["a", "b", "c"]), listed(range(9), most=2)
+    ("'a', 'b' and 'c'", '0, 1 and 7 more')
+    """
+    words = [shown(item) for item in islice(items, most)]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rows_named(numbers: Collection[object]) -> str:
+    """Write "row 3" or "rows 3 and 7"."""
+    return f"row{'' if len(numbers) == 1 else 's'} {listed(numbers)}"
+
+
+def _sentences(found: dict[str, list[str]]) -> tuple[str, ...]:
+    return tuple(
+        text.replace("{columns}", listed(columns), 1) if columns else text
+        for text, columns in found.items()
+    )
