@@ -1,0 +1,62 @@
+"""The law of a sum of two independent values, in logs so that the tails keep every digit."""
+
+import math
+
+import numpy as np
+
+from workbench.core import progress
+from workbench.core.checks import Floats
+from workbench.pufferfish import decimals, kernels
+from workbench.pufferfish.decimals import MACHINE_LIMIT, ROUNDING, Whole
+
+MOST_ATOMS = 2_000_000
+_SPARSE = 20  # sorting wins once the lattice has this many places for each product
+
+
+def cost(products: float, span: int) -> float:
+    """Estimate the work of `convolve` for one row, in units of one product on a lattice."""
+    if _on_lattice(products, span):
+        return products + span
+    if products > MOST_ATOMS:
+        return math.inf
+    return products * (15 if span < MACHINE_LIMIT else 150)
+
+
+def convolve(
+    ticks: Whole, logs: Floats, shifts: Whole, log_weights: Floats
+) -> tuple[Whole, Floats]:
+    """Convolve each row of `logs` with that of `log_weights`. Both supports start at 0."""
+    span = int(ticks[-1]) + int(shifts[-1])
+    rows = []
+    if _on_lattice(ticks.size * shifts.size, span):
+        ticks, shifts = np.asarray(ticks, np.int64), np.asarray(shifts, np.int64)
+        for first, second in zip(logs, log_weights, strict=True):
+            progress.report()
+            rows.append(kernels.log_convolve(ticks, first, shifts, second))
+        table = np.array(rows)
+        places = np.flatnonzero(table.max(axis=0) > -np.inf)
+        return places, table if places.size > span else table.take(places, axis=1)
+    sums = np.add.outer(decimals.holding(ticks, span), shifts).ravel()
+    order = np.argsort(sums, kind="stable")
+    sums = sums[order]
+    fresh = np.concatenate([[True], sums[1:] != sums[:-1]])
+    starts, atom_of_term = np.flatnonzero(fresh), np.cumsum(fresh) - 1
+    for first, second in zip(logs, log_weights, strict=True):
+        progress.report()
+        terms = np.add.outer(first, second).ravel()[order]
+        peaks = np.maximum(np.maximum.reduceat(terms, starts), np.finfo(float).min)
+        with np.errstate(divide="ignore"):
+            rows.append(
+                peaks + np.log(np.add.reduceat(np.exp(terms - peaks[atom_of_term]), starts))
+            )
+    return sums[starts], np.array(rows)
+
+
+def rounding_error(logs: Floats, convolutions: int, terms: int) -> Floats:
+    """Bound the error in log masses after so many convolutions with so many atoms in all."""
+    sizes: Floats = np.abs(np.where(logs > -np.inf, logs, 0))
+    return np.multiply(2 * ROUNDING, (convolutions + 1) * sizes + terms)
+
+
+def _on_lattice(products: float, span: int) -> bool:
+    return span <= min(MOST_ATOMS, _SPARSE * products)

@@ -1,0 +1,118 @@
+"""Sufficient rules for the Laplace scale θ. None of them depends on the other users.
+
+The sensitivity, maximum, moment and Kantorovich rules follow arXiv 2512.18632, and the relaxed
+rule arXiv 2201.07388. The one-sided rule and the Bernoulli closed forms are ours.
+"""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from workbench.core import roots
+from workbench.core.checks import Floats, Ints
+from workbench.pufferfish import decimals
+from workbench.pufferfish.distribution import Distribution, extremes
+from workbench.pufferfish.transport import TransportPlan, transport_plan
+
+_NEEDS_FIXED = "one side to be a fixed value or absent"
+NEEDS = {
+    "maximum": _NEEDS_FIXED,
+    "moment": _NEEDS_FIXED,
+    "bernoulli": "both sides to take only the values 0 and 1",
+}
+
+
+class Rules:
+    """The rules for one secret pair."""
+
+    def __init__(self, p: Distribution, q: Distribution) -> None:
+        self.p, self.q = p, q
+        self.plan = plan = transport_plan(p, q)
+        self._rows = _Moments(plan, plan._rows, p._log_probs)
+        self._columns = _Moments(plan, plan._columns, q._log_probs)
+        self._fixed = min(p.values.size, q.values.size) == 1
+        self._chances = _chance_of_one(p), _chance_of_one(q)
+
+    def applies(self, method: str) -> bool:
+        """Say whether the pair has what `NEEDS` asks of it."""
+        if method == "bernoulli":
+            return None not in self._chances
+        return self._fixed or method not in NEEDS
+
+    def scale(self, method: str, epsilon: float, floor: float = 0.0) -> float:
+        """Return a rule's θ, or `floor` if that is larger, which can save the search."""
+        if method == "sensitivity":
+            (p_least, p_greatest), (q_least, q_greatest) = extremes(self.p), extremes(self.q)
+            reach = max(p_greatest - q_least, q_greatest - p_least)
+            return max(floor, decimals.round_up(reach / Fraction(epsilon)))
+        ceiling = decimals.round_up(self.plan._largest_move / Fraction(epsilon))
+        # Against a fixed value, the largest move is the maximum rule's.
+        if method in ("kantorovich", "maximum") or ceiling <= floor:
+            return max(floor, ceiling)
+        return max(floor, min(ceiling, self._below(ceiling, method, epsilon, floor)))
+
+    def _below(self, ceiling: float, method: str, epsilon: float, floor: float) -> float:
+        # Against a fixed value the moment rule is the smaller side, and is what "relaxed" means.
+        one_side = method != "bernoulli" and (method == "one_sided" or self._fixed)
+        first, second = self._chances
+        if first is not None and second is not None:
+            return bernoulli_scale(first, second, epsilon, max if one_side else min)
+        sides = (side.scale(epsilon, floor, ceiling) for side in (self._rows, self._columns))
+        return min(sides) if one_side else max(sides)
+
+
+def bernoulli_scale(
+    first: Fraction,
+    second: Fraction,
+    epsilon: float,
+    side: Callable[[Fraction, Fraction], Fraction] = min,
+) -> float:
+    """Return 1/ln(e^ε + (e^ε − 1)Ψ), for Ψ = side(1 − p, q)/(p − q) and p > q.
+
+    `max` gives the one-sided rule, which for q = 0 is the moment rule 1/ln(1 + (e^ε − 1)/p).
+
+    >>> round(bernoulli_scale(Fraction(1, 5), Fraction(0), 0.1, max), 6)
+    2.366558
+    """
+    high, low = max(first, second), min(first, second)
+    growth = 1 + side(1 - high, low) / (high - low)
+    log_growth = -decimals.log_over(decimals.compact([growth.denominator]), growth.numerator)[0]
+    return 1 / float(np.logaddexp(0, log_growth + _log_expm1(np.array(epsilon))))
+
+
+class _Moments:
+    """The conditions E[exp(distance/θ) | atom] ≤ e^ε, for every atom on one side of a plan."""
+
+    def __init__(self, plan: TransportPlan, atoms: Ints, log_probs: Floats) -> None:
+        moving = plan.distances > 0
+        self._distances = plan.distances[moving]
+        self._log_shares = plan._log_masses[moving] - log_probs[atoms[moving]]
+        self._starts = np.flatnonzero(np.diff(atoms[moving], prepend=-1))
+
+    def scale(self, epsilon: float, floor: float, ceiling: float) -> float:
+        # Taking 1 from both sides keeps a small ε accurate, and logs keep a large one finite.
+        log_weights = self._log_shares - _log_expm1(np.array(epsilon))
+
+        def excess(scale: float) -> float:
+            logs = log_weights + _log_expm1(np.maximum(self._distances / scale, 1e-300))
+            peak = logs.max()
+            return float(peak + math.log(np.add.reduceat(np.exp(logs - peak), self._starts).max()))
+
+        if floor > 0 and excess(floor) <= 0:
+            return floor
+        if excess(ceiling) >= 0:
+            return ceiling
+        return roots.smallest_passing(excess, ceiling, rtol=1e-14)
+
+
+def _log_expm1(x: Floats) -> Floats:
+    logs: Floats = x + np.log(-np.expm1(-x))
+    return logs
+
+
+def _chance_of_one(law: Distribution) -> Fraction | None:
+    if law._denominator != 1 or law._ticks[0] < 0 or law._ticks[-1] > 1:
+        return None
+    return Fraction(int(law._weights[-1] * law._ticks[-1]), law._total)

@@ -1,0 +1,165 @@
+"""The two laws of the sum on shared atoms, and what Laplace noise makes of them.
+
+Between neighbouring atoms each output density is a·e^(−y/θ) + b·e^(y/θ). So the ratio of the two
+is monotone there, and constant beyond the ends: ε is attained at an atom, and δ has a closed form.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.core import progress
+from workbench.core.checks import Floats
+from workbench.pufferfish import decimals, kernels
+from workbench.pufferfish.decimals import ROUNDING, Whole
+
+_UNDERFLOW = -760.0
+_BLOCK_CELLS = 200_000
+
+
+class Bracket(NamedTuple):
+    """Two figures with the true one between them."""
+
+    low: float
+    high: float
+
+
+class Sums:
+    """Log masses at `origin + ticks / denominator`, in rows.
+
+    Two rows are P and Q. Four are upper bounds on P and Q, then lower bounds on them.
+    """
+
+    def __init__(self, ticks: Whole, denominator: int, logs: Floats, origin: float = 0.0) -> None:
+        self.ticks, self.denominator, self.logs, self.origin = ticks, denominator, logs, origin
+        self._gaps = np.maximum(decimals.over(np.diff(ticks), denominator), 1e-300)
+        self._masses = [kernels.split(row) for row in logs]
+        deepest = -float(logs.min(initial=0, where=logs > -np.inf))
+        # The most that rounding can move a log ratio: at each gap, and in each mass.
+        self.slack = ROUNDING * (4 * ticks.size + 8 * deepest + 16)
+
+    @property
+    def atoms(self) -> Floats:
+        """The possible sums, in increasing order."""
+        return self.origin + decimals.over(self.ticks, self.denominator)
+
+    @property
+    def uncertain_mass(self) -> float:
+        """The total by which the upper bounds on a law exceed the lower ones."""
+        return float((np.exp(self.logs[:2]) - np.exp(self.logs[-2:])).sum(axis=1).max())
+
+    def epsilon(self, scale: float, *, ends_only: bool = False) -> Bracket:
+        """Return the largest absolute log ratio of the output densities, or that in the tails."""
+        decays = kernels.split(-self._steps(scale))
+        densities = [masses.copy() for masses in self._masses]
+        for masses, density in zip(self._masses, densities, strict=True):
+            kernels.carry(masses, decays, True, density)
+            kernels.carry(masses, decays, False, density)
+        stride = max(1, self._gaps.size) if ends_only else 1
+
+        def both_ways(above: list[Floats], below: list[Floats]) -> float:
+            return max(
+                float(kernels.largest_log_ratio(above[0], below[1], stride)),
+                float(kernels.largest_log_ratio(above[1], below[0], stride)),
+            )
+
+        high = both_ways(densities[:2], densities[-2:])
+        low = high if len(densities) == 2 else both_ways(densities[-2:], densities[:2])
+        return Bracket(
+            max(0.0, low * (1 - 8 * ROUNDING) - self.slack), high * (1 + 8 * ROUNDING) + self.slack
+        )
+
+    def log_densities(self, scale: float, places: Floats) -> Floats:
+        """Return the log output densities of P and Q at any places, for a positive scale."""
+        atoms = self.atoms
+        lefts, rights = self._one_sided(scale)
+        after = np.searchsorted(atoms, places, side="right")
+        left, right = np.maximum(after - 1, 0), np.minimum(after, atoms.size - 1)
+        from_left = lefts[-2:, left] - (places - atoms[left]) / scale
+        from_right = rights[-2:, right] - (atoms[right] - places) / scale
+        from_left[:, after == 0] = from_right[:, after == atoms.size] = -np.inf
+        logs: Floats = np.logaddexp(from_left, from_right) - math.log(2 * scale)
+        return logs
+
+    def bulk(self, epsilon: float) -> "Sums":
+        """Return the stretch of atoms that can affect a δ up to this ε, as far as floats show."""
+        heavy = np.flatnonzero(self.logs.max(axis=0) > _UNDERFLOW - epsilon)
+        kept = slice(heavy[0], heavy[-1] + 1)
+        if kept.stop - kept.start == self.ticks.size:
+            return self
+        return Sums(self.ticks[kept], self.denominator, self.logs[:, kept].copy(), self.origin)
+
+    def delta(self, scale: float, epsilons: Floats) -> Floats:
+        """Return δ at each ε, over both orders, rounded up."""
+        lefts, rights = self._one_sided(scale) if scale > 0 else (self.logs, self.logs)
+        steps = self._steps(scale)
+
+        def one_way(above: int, below: int, levels: Floats) -> Floats:
+            left = _difference(lefts[above], lefts[below] + levels)
+            if scale == 0:
+                return _positive(left).sum(axis=1)
+            return _excess(left, _difference(rights[above], rights[below] + levels), steps)
+
+        levels = (epsilons * (1 - 8 * ROUNDING) - self.slack)[:, None]
+        blocks = min(levels.size, math.ceil(levels.size * self.ticks.size / _BLOCK_CELLS))
+        deltas = [
+            np.maximum(one_way(0, -1, block), one_way(1, -2, block))
+            for block in progress.steps(np.array_split(levels, blocks), "Computing δ")
+        ]
+        rounded_up: Floats = np.concatenate(deltas) * (1 + self.slack)
+        return rounded_up
+
+    def exposed_mass(self) -> float:
+        """Return the chance, without noise, of a sum that only one of the laws can give."""
+        exposed = np.exp(self.logs[:2]) * (self.logs[[-1, -2]] == -np.inf)
+        return min(1.0, float(exposed.sum(axis=1).max()) * (1 + self.slack))
+
+    def _steps(self, scale: float) -> Floats:
+        with np.errstate(divide="ignore", over="ignore"):
+            steps: Floats = self._gaps / scale
+        return steps
+
+    def _one_sided(self, scale: float) -> Floats:
+        """Return the logs of the decayed mass at or left of each atom, and at or right of it."""
+        decays = kernels.split(-self._steps(scale))
+        sides = np.empty((2, *self.logs.shape))
+        for side, rightwards in zip(sides, (True, False), strict=True):
+            for row, masses in zip(side, self._masses, strict=True):
+                carried = masses.copy()
+                kernels.carry(masses, decays, rightwards, carried)
+                with np.errstate(divide="ignore"):
+                    row[:] = np.log(carried[:, 0]) + carried[:, 1]
+        return sides
+
+
+class _Signed(NamedTuple):
+    positive: np.ndarray
+    log_size: Floats
+
+
+def _difference(log_first: Floats, log_second: Floats) -> _Signed:
+    larger = np.maximum(log_first, log_second)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_size = larger + np.log(-np.expm1(-np.abs(log_first - log_second)))
+    return _Signed(log_first > log_second, np.where(larger > -np.inf, log_size, -np.inf))
+
+
+def _positive(number: _Signed) -> Floats:
+    return np.exp(np.where(number.positive, number.log_size, -np.inf))
+
+
+def _excess(left: _Signed, right: _Signed, steps: Floats) -> Floats:
+    """Integrate the positive part of f_P − e^ε·f_Q, which on a gap is (a·e^−t + b·e^(t−d))/2."""
+    left_part, right_part = _positive(left), _positive(right)
+    a = _Signed(left.positive[:, :-1], left.log_size[:, :-1])
+    b = _Signed(right.positive[:, 1:], right.log_size[:, 1:])
+    with np.errstate(invalid="ignore", over="ignore"):
+        # With opposite signs, the positive term prevails for half this far from its own end.
+        span = steps + np.where(a.positive, a.log_size - b.log_size, b.log_size - a.log_size)
+        reach = np.clip(span / 2, 0, steps)
+        shares = np.expm1(-reach) * np.expm1(np.minimum(reach - span, 0))
+    shares = np.where((a.positive == b.positive) | ~np.isfinite(span), -np.expm1(-steps), shares)
+    inside = ((left_part[:, :-1] + right_part[:, 1:]) * shares).sum(axis=1)
+    total: Floats = (inside + right_part[:, 0] + left_part[:, -1]) / 2
+    return total
