@@ -1,0 +1,242 @@
+"""Does a sequential test keep the privacy that it claims?"""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from workbench import sprt
+from workbench.core import Kind, checks, progress
+from workbench.core import device as devices
+from workbench.core.checks import Floats, Ints
+from workbench.core.figures import Rounding, format_number
+from workbench.labs import settings
+from workbench.labs.lab import Preset, part, shared
+from workbench.labs.sprt_shared import CHOSEN, LABELS, SequentialLab, budget_setting
+from workbench.labs.summary import Summary, Value
+from workbench.sprt import auditing, simulation
+from workbench.sprt.kernel import Bits
+from workbench.sprt.methods import METHODS
+from workbench.sprt.problem import TooMuchWorkError
+
+FIRST, SECOND = "First stream", "Its neighbour"
+FOR_H0, FOR_H1, OBSERVED, AT_LEAST = "Accepts H₀", "Accepts H₁", "Observed", "Confidence bound"
+
+_AUDITED = (*CHOSEN, "stream", "position", "trials", "confidence", "seed", "device")
+_LENGTH, _POINTS = 30_000, 300
+_MOST_STEPS = {"cpu": 1e8, "cuda": 1e10}
+
+
+class SprtAuditLab(SequentialLab):
+    """The privacy loss of the decision and its time, on two neighbouring streams."""
+
+    key = "sprt-audit"
+    title = "Sequential test audit"
+    question = "Does the moment a test stops reveal more about one observation than it claims?"
+    presets: ClassVar[Mapping[str, Preset]] = {
+        "subsampled": Preset("The published subsampling breaks its claim", {}),
+        "wald": Preset("Wald's test gives an observation away", {"method": "wald"}),
+        "laplace": Preset("Laplace stays within ε", {"method": "laplace"}),
+        "turning": Preset(
+            "A stream that pushes Laplace harder", {"method": "laplace", "stream": "turning"}
+        ),
+        "batched": Preset("Batched uses all of its ε", {"method": "batched"}),
+    }
+
+    epsilon = budget_setting()
+    method = settings.choice(
+        "subsampled_published", LABELS, label="Method audited",
+        help="Subsampled methods are audited by simulation, and the others exactly.",
+    )  # fmt: skip
+    stream = settings.choice(
+        "ones",
+        {
+            "ones": "All ones",
+            "zeros": "All zeros",
+            "turning": "Ones until it might stop, then zeros",
+            "h0": "A random draw from H₀",
+            "h1": "A random draw from H₁",
+        },
+        label="First stream", help="The fixed observations. Only the test's own noise is random.",
+    )  # fmt: skip
+    position = settings.integer(
+        1, bounds=(1, _LENGTH), slider=(1, 200), label="Observation changed",
+        help="The neighbouring stream differs here, and nowhere else.",
+    )  # fmt: skip
+    trials = settings.integer(
+        30_000, bounds=(10, 10**8), slider=(1_000, 1_000_000), log=True, label="Simulated runs",
+        help="For a subsampled method: runs of each stream to choose an event, and again to test it.",
+        advanced=True,
+    )  # fmt: skip
+    confidence = settings.number(
+        0.999, bounds=(0.5, 1 - 1e-9), slider=(0.9, 0.9999), label="Confidence", advanced=True,
+        help="For a subsampled method: the chance that the bound on the loss is a true one.",
+    )  # fmt: skip
+
+    def summary(self) -> Summary:
+        devices.resolve(self.device)
+        checks.integer("position", self.position, at_least=1, at_most=self.max_samples)
+        test, found = self.test_of(self.method), self._audit(self.method)
+        law = found.laws[0]
+        simulated = isinstance(law, sprt.Simulation)
+        values = {
+            "loss": Value(
+                "Privacy loss on these streams", found.loss, found.kind, _rounding(found)
+            ),
+            "refuted": Value("Claim refuted", found.refuted),
+            "epsilon_proved": Value(
+                "Proved ε", test.profile.epsilon(test.delta), Kind.UPPER_BOUND, "up"
+            ),
+            "event": Value(
+                "Telling event: the test", found.event.replace("H0", "H₀").replace("H1", "H₁")
+            ),
+            "chance_first": Value("Its chance on the first stream", found.chances[0], law.kind),
+            "chance_second": Value("Its chance on the neighbour", found.chances[1], law.kind),
+            "device_used": Value(
+                "Computed on", law.device if isinstance(law, sprt.Simulation) else "cpu"
+            ),
+        }
+        notes = ["An audit can refute a claim, and never prove one: other streams may lose more."]
+        notes += found.notes
+        if test.delta:
+            notes.append(f"The loss is the least ε that these streams allow at δ = {test.delta:g}.")
+        if min(each.undecided for each in found.laws) > 0.5:
+            notes.append(f"Most runs outlast the {law.max_samples:,} observations of the streams.")
+        loss = format_number(found.loss, _rounding(found), digits=3)
+        claim = f"the claimed ε = {format_number(self.epsilon)}"
+        if math.isinf(found.loss):
+            answer = (
+                f"The privacy loss is infinite: the test {values['event'].text} on one stream, "
+                "and never does on the other."
+            )
+        elif self.method == "wald":
+            answer = "These two streams stop alike, so they reveal nothing; others will not."
+        elif simulated:
+            answer = (
+                f"With {100 * self.confidence:.10g}% confidence the privacy loss is at least {loss}, "
+                f"which {'refutes' if found.refuted else 'does not refute'} {claim}."
+            )
+        else:
+            amount = loss if found.kind == Kind.EXACT else f"at least {loss}"
+            verdict = "which refutes" if found.refuted else "within"
+            answer = f"The privacy loss on these two streams is {amount}, {verdict} {claim}."
+        return Summary(answer, values, test.warnings, notes)
+
+    @shared(reads=_AUDITED, keep=len(METHODS))
+    def _audit(self, method: str) -> sprt.Audit:
+        test = self.test_of(method)
+        first = self._first_stream(test)
+        second = first.copy()
+        second[self.position - 1] ^= 1
+        trials = self.trials
+        if method.startswith("subsampled"):
+            cost = simulation.trial_cost(
+                test.rule, first ^ np.uint8(test.problem.flipped), test.max_samples
+            )
+            trials = min(trials, int(_MOST_STEPS[devices.resolve(self.device)] / cost))
+        return sprt.audit(
+            test, first, second,
+            trials=trials, confidence=self.confidence, seed=self.seed, device=self.device,
+        )  # fmt: skip
+
+    def _first_stream(self, test: sprt.SequentialTest) -> Bits:
+        if self.stream in ("h0", "h1"):
+            rate = self.p0 if self.stream == "h0" else self.p1
+            return (np.random.default_rng([self.seed, 1]).random(_LENGTH) < rate).astype(np.uint8)
+        stream = np.full(_LENGTH, self.stream != "zeros", np.uint8)
+        if self.stream == "turning":
+            runs = simulation.simulate(
+                test.rule,
+                stream ^ np.uint8(test.problem.flipped),
+                test.max_samples,
+                trials=200,
+                seed=0,
+            )
+            stream[runs.quantile(0.5) - 1 :] = 0
+        return stream
+
+    @part("Stopping times on the two streams", reads=_AUDITED)
+    def stopping(self) -> pd.DataFrame:
+        laws = self._audit(self.method).laws
+        steps = _steps_within(laws)
+        tables = [
+            pd.DataFrame(
+                {
+                    "stream": name,
+                    "step": steps,
+                    "still_going": _going(law, steps),
+                    "kind": str(law.kind),
+                }
+            )
+            for name, law in zip((FIRST, SECOND), laws, strict=True)
+        ]
+        return pd.concat(tables, ignore_index=True).assign(method=LABELS[self.method])
+
+    @part("Privacy loss by stopping time", reads=_AUDITED)
+    def losses(self) -> pd.DataFrame:
+        found = self._audit(self.method)
+        law = found.laws[0]
+        if isinstance(law, sprt.Simulation):
+            steps = _steps_within(found.laws)
+            going = np.array([_going(each, steps) for each in found.laws])
+            seen = going.min(axis=0) > 0
+            steps, rarer, likelier = steps[seen], *np.sort(going[:, seen], axis=0)
+            bound = auditing.loss_at_least(likelier, rarer, law.trials, self.confidence, 0)
+            series = [
+                (OBSERVED, steps, np.log(likelier / rarer), Kind.ESTIMATE),
+                (AT_LEAST, steps, np.maximum(bound, 0), Kind.CONFIDENCE_BOUND),
+            ]
+        else:
+            times, chances = auditing.outcome_chances(found.laws)
+            series = []
+            for name, both in zip((FOR_H0, FOR_H1), chances.swapaxes(0, 1), strict=True):
+                kept = np.flatnonzero(both.max(axis=0) >= auditing.FLOOR)
+                kept = kept[:: kept.size // _POINTS + 1]
+                with np.errstate(divide="ignore"):
+                    loss = np.abs(np.log(both[0, kept]) - np.log(both[1, kept]))
+                series.append((name, times[kept], loss, found.kind))
+        tables = [
+            pd.DataFrame({"series": name, "step": steps, "loss": loss, "kind": str(kind)})
+            for name, steps, loss, kind in series
+        ]
+        return pd.concat(tables, ignore_index=True).assign(method=LABELS[self.method])
+
+    @part("Every method on these streams", reads=_AUDITED, slow=True)
+    def comparison(self) -> Iterator[pd.DataFrame]:
+        rows = []
+        for name in progress.steps(METHODS, "Auditing every method"):
+            try:
+                test, found = self.test_of(name), self._audit(name)
+            except TooMuchWorkError:
+                continue
+            verdict = "refuted" if found.refuted else "not refuted"
+            rows.append(
+                {
+                    "method": LABELS[name],
+                    "loss": found.loss,
+                    "kind": str(found.kind),
+                    "verdict": "claims nothing" if name == "wald" else verdict,
+                    "epsilon_upper_bound": test.profile.epsilon(test.delta),
+                    "delta": test.delta,
+                }
+            )
+            yield pd.DataFrame(rows)
+
+
+def _rounding(found: sprt.Audit) -> Rounding:
+    """An exact loss must not read as less than it is, nor a lower bound as more."""
+    return "up" if found.kind == Kind.EXACT else "down"
+
+
+def _steps_within(laws: tuple[sprt.StoppingLaw, ...]) -> Ints:
+    start = max(min(law.quantile(1e-3) for law in laws) - 2, 0)
+    end = max(law.quantile(1 - 1e-4) for law in laws) + 1
+    return np.unique(np.linspace(start, end, _POINTS).round().astype(np.int64))
+
+
+def _going(law: sprt.StoppingLaw, steps: Ints) -> Floats:
+    """Return the chance of not having decided after each step."""
+    later = np.append(np.cumsum((law.to_h0 + law.to_h1)[::-1])[::-1], 0)
+    return later[np.searchsorted(law.times, steps, side="right")] + law.undecided

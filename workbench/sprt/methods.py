@@ -1,0 +1,167 @@
+"""The methods: where each comes from, and the rule and guarantee that it gives."""
+
+import math
+from dataclasses import dataclass, replace
+
+from scipy import special
+
+from workbench.core import PrivacyProfile
+from workbench.core.standard_profiles import PureProfile
+from workbench.sprt import batch_design, calibration, privacy
+from workbench.sprt.problem import Problem
+from workbench.sprt.rules import Boundary, IntervalRule, Noise, Rule
+
+DEFAULT_S = 1.134
+# Gives Z and Y the same scale, which was within 1% of the best split on the paper's instances.
+DEFAULT_SPLIT = 1 / 3
+MOST_DESIGN_WORK = 3e10
+# A total that lands on one of Wald's thresholds stops, however it was rounded.
+_TIE = 1e-8
+_CLIP = 1.0
+
+NOT_PRIVATE = (
+    "The method subsampled_published is not ε-DP: the audit refutes its claim. "
+    "It is here for simulation and audit only."
+)
+
+
+@dataclass(frozen=True)
+class Method:
+    """What to know about a method. A `sound` one provably keeps its ε and both error targets."""
+
+    label: str
+    origin: str
+    sound: bool
+    exact: bool
+    options: tuple[str, ...] = ()
+
+
+_TUNING = ("gamma", "s", "kappa")
+METHODS = {
+    "wald": Method("Wald (no privacy)", "published", sound=False, exact=True),
+    "laplace": Method("Laplace", "published", sound=True, exact=True, options=_TUNING),
+    "gaussian": Method("Gaussian", "ours", sound=True, exact=True, options=_TUNING),
+    "gaussian_published": Method(
+        "Gaussian, published (ε nominal)", "published", sound=False, exact=True, options=_TUNING
+    ),
+    "subsampled": Method("Subsampled", "ours", sound=True, exact=False, options=_TUNING),
+    "subsampled_published": Method(
+        "Subsampled, published (not ε-DP)", "published", sound=False, exact=False, options=_TUNING
+    ),
+    "privsprt": Method("PrivSPRT (errors estimated)", "published", sound=False, exact=False),
+    "calibrated": Method("Calibrated", "ours", sound=True, exact=True, options=("split",)),
+    "batched": Method("Batched", "ours", sound=True, exact=True, options=("batch_size",)),
+}
+GAUSSIAN_METHODS = ("gaussian", "gaussian_published", "privsprt")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked settings, beside the problem itself. Each method reads only some."""
+
+    epsilon: float
+    delta: float
+    max_samples: int
+    gamma: float | None = None
+    s: float = DEFAULT_S
+    kappa: float = 1.0
+    split: float = DEFAULT_SPLIT
+    batch_size: int | None = None
+
+
+def rule_for(method: str, problem: Problem, options: Options, most_work: float) -> Rule:
+    """Return the method's stopping rule."""
+    epsilon = options.epsilon
+    keep_rate = min(1.0, math.sqrt(epsilon / 10))
+    match method:
+        case "wald":
+            low, high = (
+                Boundary(max(-math.log(error) / problem.slope - _TIE, _TIE))
+                for error in (problem.beta, problem.alpha)
+            )
+            return IntervalRule(problem.centre, low, high, Noise())
+        case "laplace":
+            return _laplace(problem, epsilon, options)
+        case "gaussian":
+            deviation = privacy.deviation_for(
+                epsilon, options.delta, options.max_samples, paired=False
+            )
+            return _gaussian(problem, deviation, options)
+        case "gaussian_published":
+            return _gaussian(problem, _classical(options.delta) / epsilon, options)
+        case "subsampled":
+            inner = privacy.before_subsampling(epsilon, keep_rate)
+            return replace(_laplace(problem, inner, options), keep_rate=keep_rate)
+        case "subsampled_published":
+            return replace(_laplace(problem, epsilon, options), keep_rate=keep_rate, rescaled=True)
+        case "privsprt":
+            return _privsprt(problem, options, most_work)
+        case "calibrated":
+            noise = Noise.laplace(epsilon, options.split)
+            return calibration.calibrated_rule(problem, noise, most_work)
+        case _:
+            return batch_design.batched_rule(
+                problem, epsilon, options.max_samples, options.batch_size
+            )
+
+
+def profile_for(method: str, rule: Rule, options: Options) -> PrivacyProfile:
+    """Return what can be proved about the decision and the stopping time together."""
+    if isinstance(rule, IntervalRule) and rule.noise.gaussian:
+        return privacy.RenyiProfile(rule.noise, options.max_samples)
+    proved = math.inf if method in ("wald", "subsampled_published") else options.epsilon
+    return PureProfile(proved, neighbours=privacy.NEIGHBOURS)
+
+
+def nats_per_count(method: str, problem: Problem) -> float:
+    """Return the evidence that one unit of an interval rule's sum stands for."""
+    return sum(_clipped_ratios(problem)) if method == "privsprt" else problem.slope
+
+
+def _clipped_ratios(problem: Problem) -> tuple[float, float]:
+    """Return how far a one raises PrivSPRT's sum, and how far a zero lowers it."""
+    return min(problem.rise, _CLIP), min(problem.fall, _CLIP)
+
+
+def _laplace(problem: Problem, epsilon: float, options: Options) -> IntervalRule:
+    gamma = options.gamma or max(0.5, 1 - 1 / epsilon)
+    return _corrected(problem, Noise.laplace(epsilon), gamma, 6 / epsilon, options)
+
+
+def _gaussian(problem: Problem, deviation: float, options: Options) -> IntervalRule:
+    nominal = _classical(options.delta) / deviation
+    gamma = options.gamma or max(0.5, 1 - 2 / nominal)
+    noise = Noise.normal(deviation)
+    return _corrected(problem, noise, gamma, math.sqrt(2) * math.hypot(*noise.scales), options)
+
+
+def _classical(delta: float) -> float:
+    return math.sqrt(2 * math.log(1.25 / delta))
+
+
+def _corrected(
+    problem: Problem, noise: Noise, gamma: float, growth: float, options: Options
+) -> IntervalRule:
+    """Give a share γ of each error to Wald's threshold, and the rest to room for the noise."""
+    low, high = (
+        Boundary(
+            offset=-(math.log(gamma) + math.log(error)) / problem.slope,
+            growth=options.kappa * growth,
+            log_term=math.log(special.zeta(options.s) / ((1 - gamma) * error)),
+            s=options.s,
+            power=0.5 if noise.gaussian else 1.0,
+        )
+        for error in (problem.beta, problem.alpha)
+    )
+    return IntervalRule(problem.centre, low, high, noise)
+
+
+def _privsprt(problem: Problem, options: Options, most_work: float) -> IntervalRule:
+    # The sum of clipped log ratios is (rise + fall)·(ones − centre·n); work in those units.
+    rise, fall = _clipped_ratios(problem)
+    published = _CLIP * 4 * _classical(options.delta) * math.sqrt(8) / options.epsilon
+    # Only at a huge ε or δ is the published noise less than the Rényi bound needs.
+    needed = privacy.deviation_for(options.epsilon, options.delta, options.max_samples, paired=True)
+    noise = Noise.normal(max(published / (rise + fall), needed), paired=True)
+    untuned = IntervalRule(fall / (rise + fall), Boundary(0), Boundary(0), noise)
+    return calibration.tuned_by_simulation(problem, untuned, most_work)

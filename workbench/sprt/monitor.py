@@ -1,0 +1,152 @@
+"""A test on real observations: secure noise in, and only the decision and its time out."""
+
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from workbench.core import InputError
+from workbench.core.checks import Seed
+from workbench.core.errors import shown
+from workbench.core.noise import NoiseSource
+from workbench.sprt.kernel import Bits
+from workbench.sprt.primitives import NoisyComparison, Side
+from workbench.sprt.rules import BatchRule, IntervalRule, Rule
+
+Decision: TypeAlias = Literal["h0", "h1"] | None
+_DECISIONS: dict[Side | None, Decision] = {"low": "h0", "high": "h1", None: None}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that a run releases. `private` is false for a seeded run, and for Wald's test."""
+
+    decision: Decision
+    samples: int
+    private: bool
+
+
+class Monitor:
+    """A run in progress. Share its `outcome`, never the object, which holds the raw count."""
+
+    def __init__(self, rule: Rule, max_samples: int, flipped: bool, seed: Seed) -> None:
+        source = NoiseSource(seed)
+        self._state = (
+            _Batches(rule, source) if isinstance(rule, BatchRule) else _RunningSum(rule, source)
+        )
+        noisy = isinstance(rule, BatchRule) or rule.noise.query_scale > 0
+        self._private = source.private and noisy
+        self._max_samples, self._flipped = max_samples, flipped
+        self._samples = 0
+        self._decision: Decision = None
+
+    @property
+    def outcome(self) -> Outcome:
+        """The decision, if there is one yet, and the observations used so far."""
+        return Outcome(self._decision, self._samples, self._private)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the run has decided, or reached `max_samples`."""
+        return self._decision is not None or self._samples == self._max_samples
+
+    def update(self, observation: float) -> Outcome:
+        """Take one observation, 0 or 1. A finished run ignores it; a refusal changes nothing."""
+        if isinstance(observation, np.ndarray) and observation.ndim == 0:
+            observation = observation.item()
+        if not _is_bit(observation):
+            raise InputError(f"an observation must be 0 or 1, got {shown(observation)}")
+        self._take(int(observation))
+        return self.outcome
+
+    def feed(self, observations: Iterable[float]) -> Outcome:
+        """Take observations until the run finishes or they end.
+
+        A list or an array is checked whole first. An iterator is read only as far as needed.
+        """
+        if isinstance(observations, Iterator):
+            while not self.finished and (observation := next(observations, self)) is not self:
+                self.update(observation)
+            return self.outcome
+        for bit in checked_bits("observations", observations):
+            if self.finished:
+                break
+            self._take(int(bit))
+        return self.outcome
+
+    def _take(self, bit: int) -> None:
+        if not self.finished:
+            self._samples += 1
+            self._decision = _DECISIONS[self._state.take(bit ^ self._flipped, self._samples)]
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a run cannot be copied or pickled: that would expose or reuse its noise")
+
+    def __repr__(self) -> str:
+        return f"<Monitor: {self.outcome}>"
+
+
+def checked_bits(name: str, values: Any) -> Bits:
+    """Return a sequence of zeros and ones as bytes, naming the first entry that is neither."""
+    if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
+        raise InputError(f"{name} must be a sequence of zeros and ones, got {shown(values)}")
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} must hold only 0 and 1, got masked entries")
+    try:
+        given = np.asarray(values if hasattr(values, "__array__") else list(values))
+    except ValueError:
+        raise InputError(f"{name} must be 1-dimensional, got {shown(values)}") from None
+    if given.ndim != 1:
+        raise InputError(f"{name} must be 1-dimensional, got shape {given.shape}")
+    if given.dtype.kind in "biuf":
+        good = (given == 0) | (given == 1)
+    else:
+        given = np.array(list(values), dtype=object)
+        good = np.array([_is_bit(value) for value in given], dtype=np.bool_)
+    if not good.all():
+        place = int(good.argmin())
+        raise InputError(
+            f"{name} must hold only 0 and 1, got {shown(given[place])} at position {place}"
+        )
+    return given.astype(np.uint8)
+
+
+def _is_bit(value: object) -> bool:
+    return isinstance(value, numbers.Real | np.bool_) and value in (0, 1)
+
+
+class _RunningSum:
+    def __init__(self, rule: IntervalRule, source: NoiseSource) -> None:
+        self._rule, self._source = rule, source
+        self._comparison = NoisyComparison(rule.noise, source)
+        self._centre = Fraction(rule.centre)
+        self._total = Fraction(0)
+
+    def take(self, bit: int, step: int) -> Side | None:
+        rule = self._rule
+        # The comparison is made whether or not the observation is kept, or it would show which.
+        if self._source.bernoulli(rule.keep_rate, 1)[0]:
+            self._total += bit - self._centre
+        low, high = (Fraction(float(boundary.at(step))) for boundary in (rule.low, rule.high))
+        return self._comparison.side(self._total, -low, high)
+
+
+class _Batches:
+    def __init__(self, rule: BatchRule, source: NoiseSource) -> None:
+        self._rule, self._source = rule, source
+        self._ones = self._total = 0
+
+    def take(self, bit: int, step: int) -> Side | None:
+        rule = self._rule
+        self._ones += bit
+        if step % rule.size:
+            return None
+        noisy = self._ones + self._source.discrete_laplace(1 / Fraction(rule.epsilon))
+        self._total += int(rule.scores[min(max(noisy, 0), rule.size)])
+        self._ones = 0
+        if self._total <= -rule.low:
+            return "low"
+        return "high" if self._total >= rule.high else None

@@ -1,0 +1,144 @@
+"""OutsideInterval, and the two AboveThreshold runs that it replaces, with secure noise."""
+
+import math
+import numbers
+from collections.abc import Callable
+from fractions import Fraction
+from typing import ClassVar, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench.core import InputError, PrivacyProfile, checks
+from workbench.core.checks import Seed
+from workbench.core.noise import NoiseSource, lattice_step
+from workbench.core.standard_profiles import PureProfile
+from workbench.sprt import streams
+from workbench.sprt.law import StoppingLaw
+from workbench.sprt.problem import checked_epsilon
+from workbench.sprt.rules import Noise
+
+Side: TypeAlias = Literal["low", "high"]
+Threshold: TypeAlias = float | Callable[[int], float]
+
+
+class NoisyComparison:
+    """Compares queries of sensitivity 1 with thresholds, in exact rational arithmetic.
+
+    The privacy proof shifts Z by 1 and Y by 2, so Laplace noise lies on a lattice holding 1.
+    Only the side is released, so the queries need not lie on it.
+    """
+
+    def __init__(self, noise: Noise, source: NoiseSource) -> None:
+        self._noise, self._source = noise, source
+        scale = min(noise.threshold_scale, noise.query_scale)
+        self._step = lattice_step(scale) if scale else Fraction(1)
+        self._low_z, self._high_z = self._draw(noise.threshold_scale)
+
+    def side(self, query: Fraction, lower: Fraction, upper: Fraction) -> Side | None:
+        """Return the side on which the noisy query lies, or None if it lies between."""
+        low_y, high_y = self._draw(self._noise.query_scale)
+        if query + low_y <= lower - self._low_z:
+            return "low"
+        return "high" if query + high_y >= upper + self._high_z else None
+
+    def _draw(self, scale: Fraction) -> tuple[Fraction, Fraction]:
+        count = 2 if self._noise.paired else 1
+        if self._noise.gaussian:
+            drawn = [scale * Fraction(unit) for unit in self._source.normal(count).tolist()]
+        else:
+            drawn = [self._source.laplace(scale, self._step) for _ in range(count)]
+        return drawn[0], drawn[-1]
+
+
+class _Watch:
+    """What the two primitives share; they differ only in their noise."""
+
+    _paired: ClassVar[bool]
+
+    def __init__(
+        self,
+        lower: Threshold,
+        upper: Threshold,
+        *,
+        epsilon: float,
+        sensitivity: float = 1.0,
+        split: float = 0.5,
+        seed: Seed = None,
+    ) -> None:
+        epsilon = checked_epsilon(epsilon)
+        split = checks.number("split", split, at_least=0.05, at_most=0.95)
+        self._sensitivity = _exactly("sensitivity", sensitivity, above=0)
+        self._thresholds = {"lower": lower, "upper": upper}
+        low, high = self._thresholds_at(1)
+        if low > high:
+            raise InputError(f"lower must not exceed upper, got {lower} and {upper}")
+        self._noise = Noise.laplace(epsilon, split, paired=self._paired)
+        source = NoiseSource(seed)
+        self._comparison = NoisyComparison(self._noise, source)
+        self.profile: PrivacyProfile = PureProfile(
+            epsilon, neighbours=f"inputs that move each query by at most {sensitivity}"
+        )
+        self.private = source.private
+        self.steps = 0
+        self.side: Side | None = None
+
+    def update(self, query: float) -> Side | None:
+        """Take the next query's value, and return "low" or "high" to stop, or None to go on."""
+        value = _exactly("query", query) / self._sensitivity
+        if self.side is not None:
+            raise InputError(f"the run stopped at step {self.steps:,} and takes no more queries")
+        self.side = self._comparison.side(value, *self._thresholds_at(self.steps + 1))
+        self.steps += 1
+        return self.side
+
+    def stopping_law(self, queries: ArrayLike) -> StoppingLaw:
+        """Return the exact law of a fresh run on these values; H0 stands for low, H1 for high.
+
+        This is for planning and teaching. It adds no noise, so give it no private values.
+        """
+        values = checks.array("queries", queries, ndim=1) / float(self._sensitivity)
+        checks.integer("the number of queries", values.size, at_least=1, at_most=streams.MOST_STEPS)
+        lower, upper = np.array(
+            [self._thresholds_at(step + 1) for step in range(values.size)], dtype=np.float64
+        ).T
+        return streams.law_between(self._noise, lower - values, values - upper)
+
+    def _thresholds_at(self, step: int) -> tuple[Fraction, Fraction]:
+        lower, upper = (
+            _exactly(name, given(step) if callable(given) else given) / self._sensitivity
+            for name, given in self._thresholds.items()
+        )
+        return lower, upper
+
+    def __repr__(self) -> str:
+        seeded = "" if self.private else ", seeded and so not private"
+        return f"<{type(self).__name__}: {self.steps:,} steps, side {self.side}{seeded}>"
+
+
+class OutsideInterval(_Watch):
+    """Says when, and on which side, a stream of queries first leaves an interval. It is ε-DP.
+
+    `lower` and `upper` are numbers, or public functions of the step, counted from 1. One
+    threshold noise serves both sides; `split` is its share of ε. A seeded run is not private.
+
+    >>> watch = OutsideInterval(-1000, 1000, epsilon=1)
+    >>> [watch.update(query) for query in (0, 10, 5000)], watch.steps
+    ([None, None, 'high'], 3)
+    """
+
+    _paired = False
+
+
+class TwoAboveThresholds(_Watch):
+    """The same job by one AboveThreshold run for each side, at ε/2 each: twice the noise."""
+
+    _paired = True
+
+
+def _exactly(name: str, value: float, *, above: float = -math.inf) -> Fraction:
+    """Return a number unrounded: rounding a large integer could widen its sensitivity."""
+    rounded = checks.number(name, value, above=above if math.isfinite(above) else None)
+    if isinstance(value, numbers.Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    return Fraction(rounded)

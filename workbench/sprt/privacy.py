@@ -1,0 +1,59 @@
+"""The guarantees of the Gaussian and subsampled tests."""
+
+import math
+
+import numpy as np
+
+from workbench.core import Kind, PrivacyProfile, checks
+from workbench.core.checks import Floats
+from workbench.sprt.rules import Noise
+
+NEIGHBOURS = "streams that differ in one observation"
+_ROUNDING = 1e-12
+
+
+class RenyiProfile(PrivacyProfile):
+    """A Gaussian test capped at N steps, which has 2N + 1 outcomes.
+
+    For each outcome, one shift of the noise turns a stream's run into its neighbour's. The shift
+    has Rényi divergence aρ at order a, and summing over outcomes adds ln(2N + 1)/(a − 1).
+    """
+
+    def __init__(self, noise: Noise, max_samples: int) -> None:
+        super().__init__(kind=Kind.UPPER_BOUND, neighbours=NEIGHBOURS)
+        self.rho = _rho(noise)
+        self._log_outcomes = math.log(2 * max_samples + 1)
+
+    def renyi(self, order: float) -> float:
+        """Return the bound on the Rényi divergence of this order."""
+        order = checks.number("order", order, above=1)
+        return order * self.rho + self._log_outcomes / (order - 1)
+
+    def _delta(self, epsilons: Floats) -> Floats:
+        beyond = np.clip(epsilons - self.rho, 0, 1e100)
+        return np.exp(np.minimum(self._log_outcomes - beyond**2 / (4 * self.rho), 0))
+
+    def _epsilon(self, deltas: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            epsilons = self.rho + 2 * np.sqrt(self.rho * (self._log_outcomes - np.log(deltas)))
+        return np.where(deltas < 1, epsilons * (1 + _ROUNDING), 0.0)
+
+
+def deviation_for(epsilon: float, delta: float, max_samples: int, *, paired: bool) -> float:
+    """Return the deviation of Z at which `RenyiProfile` gives just under (ε, δ)."""
+    depth = math.log(2 * max_samples + 1) - math.log(delta)
+    root_rho = epsilon / (math.sqrt(depth + epsilon) + math.sqrt(depth))
+    return math.sqrt(_rho(Noise.normal(1.0, paired=paired))) / root_rho * (1 + 4 * _ROUNDING)
+
+
+def before_subsampling(epsilon: float, keep_rate: float) -> float:
+    """Return ln(1 + (e^ε − 1)/r), rounded down: the ε that subsampling amplifies to `epsilon`."""
+    if keep_rate == 1:
+        return epsilon
+    return math.log1p(math.expm1(epsilon) / keep_rate) * (1 - _ROUNDING)
+
+
+def _rho(noise: Noise) -> float:
+    """Each Z moves by 1, and the last Y by 2."""
+    threshold, query = noise.scales
+    return (2 if noise.paired else 1) / (2 * threshold**2) + 2 / query**2

@@ -1,0 +1,124 @@
+"""Many trials, in chunks, on threads or a GPU. Only counts of outcomes are kept."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from workbench.core import checks, progress
+from workbench.core import device as devices
+from workbench.core.checks import Ints, Seed
+from workbench.sprt.cuda import DeviceJob
+from workbench.sprt.kernel import Bits, Job, Outcomes
+from workbench.sprt.law import Simulation
+from workbench.sprt.problem import TooMuchWorkError
+from workbench.sprt.rules import Rule
+
+MOST_TRIALS = 1_000_000_000
+MOST_STEPS = {"cpu": 2e10, "cuda": 2e12}
+_CHUNK_STEPS = {"cpu": 4e6, "cuda": 4e9}
+_CHUNK_TRIALS = {"cpu": 2**16, "cuda": 2**23}
+_PILOT_TRIALS, _PILOT_STEPS = 8, 1e6
+# Starting a trial costs about as much as this many steps.
+_START_COST = 40
+
+
+def simulate(
+    rule: Rule,
+    source: float | Bits,
+    max_samples: int,
+    *,
+    trials: int,
+    seed: Seed,
+    device: str = "cpu",
+    threads: int | None = None,
+    warnings: tuple[str, ...] = (),
+) -> Simulation:
+    """Run trials on Bernoulli observations of rate `source`, or on that fixed stream."""
+    trials = checks.integer("trials", trials, at_least=1, at_most=MOST_TRIALS)
+    if threads is not None:
+        threads = checks.integer("threads", threads, at_least=1, at_most=1024)
+    ran = devices.resolve(device)
+    job = Job.of(rule, source, max_samples, checks.generator(seed))
+    steps = _steps_per_trial(job)
+    if trials * steps > MOST_STEPS[ran]:
+        raise TooMuchWorkError(
+            f"{trials:,} trials of about {steps:,.0f} steps exceed the limit of "
+            f"{MOST_STEPS[ran]:.0e} steps. Use at most {MOST_STEPS[ran] // steps:,.0f} trials, "
+            "or lower max_samples"
+        )
+    size = int(np.clip(_CHUNK_STEPS[ran] / steps, 1, _CHUNK_TRIALS[ran]))
+    chunks = [(first, min(size, trials - first)) for first in range(0, trials, size)]
+    counts = _count_on_gpu(job, chunks) if ran == "cuda" else _count_on_cpu(job, chunks, threads)
+    by_step = counts.reshape(-1, 2)
+    times = np.flatnonzero(by_step[1:].any(axis=1)) + 1
+    return Simulation(
+        times=times,
+        to_h0=by_step[times, 0] / trials,
+        to_h1=by_step[times, 1] / trials,
+        undecided=int(counts[0]) / trials,
+        neglected=0.0,
+        max_samples=int(job.plan.max_samples),
+        trials=trials,
+        device=ran,
+        warnings=warnings,
+    )
+
+
+def trial_cost(rule: Rule, source: float | Bits, max_samples: int) -> float:
+    """Estimate the steps that a trial takes, from a few with a fixed seed."""
+    job = Job.of(rule, source, max_samples, np.random.default_rng(0))
+    return _steps_per_trial(job)
+
+
+def _steps_per_trial(job: Job) -> float:
+    trials, steps = 0, 0.0
+    while trials < _PILOT_TRIALS and steps < _PILOT_STEPS:
+        steps += int(job.run(trials, 1)[0]) // 2 or job.plan.max_samples
+        trials += 1
+    return _START_COST + steps / trials
+
+
+def _count_on_cpu(job: Job, chunks: list[tuple[int, int]], threads: int | None) -> Ints:
+    counts = np.zeros(2, np.int64)
+    for outcomes in _run_chunks(job, chunks, min(threads or _default_threads(), len(chunks))):
+        counts = _with_room(counts, int(outcomes.max()))
+        np.add.at(counts, outcomes, 1)
+    return counts
+
+
+def _run_chunks(job: Job, chunks: list[tuple[int, int]], threads: int) -> Iterator[Outcomes]:
+    if threads == 1:
+        yield from (job.run(*chunk) for chunk in progress.steps(chunks, "Simulating"))
+        return
+    # A few chunks at a time, so that memory stays flat and a cancellation is quick.
+    with ThreadPoolExecutor(threads) as pool:
+        running = []
+        for chunk in progress.steps(chunks, "Simulating"):
+            running.append(pool.submit(job.run, *chunk))
+            if len(running) > 2 * threads:
+                yield running.pop(0).result()
+        yield from (future.result() for future in running)
+
+
+def _count_on_gpu(job: Job, chunks: list[tuple[int, int]]) -> Ints:
+    cupy = devices.namespace("cuda")
+    on_device = DeviceJob(job, cupy)
+    counts = np.zeros(2, np.int64)
+    for chunk in progress.steps(chunks, "Simulating"):
+        found = devices.to_host(cupy.bincount(on_device.run(*chunk)))
+        counts = _with_room(counts, found.size - 1)
+        counts[: found.size] += found
+    return counts
+
+
+def _with_room(counts: Ints, outcome: int) -> Ints:
+    return counts if outcome < counts.size else np.pad(counts, (0, (outcome | 1) + 1 - counts.size))
+
+
+def _default_threads() -> int:
+    """Use every core, unless OMP_NUM_THREADS says that they are shared, as it does in a sweep."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores or 1, int(allowed) if allowed.isdecimal() else 1024))
