@@ -1,0 +1,205 @@
+"""ln δ(ε) and loss tails of a Gaussian pair, by inverting the loss's cumulant function K.
+
+δ = (1/2πi) ∫ exp(K(s) − sε) / (s(s + 1)) ds, upward through any c > 0 at which K is finite;
+without the factor s + 1 it is P(L > ε). Through the saddle point the integrand hardly
+oscillates, so the relative error does not depend on how small δ is. Every singularity is real,
+so above the axis the path is free to bend towards the fastest decay.
+
+A block is `count` axes with variance ratio 1 + a = e^stretch and summed squared shift `shift`.
+The path is measured in units of c, s = c(1 + z), which keeps every term within float range.
+"""
+
+import math
+
+import numba
+import numpy as np
+
+from workbench.core.checks import Floats
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+# The panel's far end fills the nodes up to a whole number of vector registers.
+_LANES = 16
+_NODES, _WEIGHTS = np.append((_NODES + 1) / 2, np.ones(_LANES - _NODES.size)), _WEIGHTS / 2
+_MOST_PANELS = 400
+_LEAST_C, _MOST_C = 1e-150, 1e140
+# How far the series reaches with 10 terms, and with 40.
+_SHORT_REACH, _REACH = 0.3, 0.8
+_DIAGONAL = math.sqrt(0.5)
+
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_inlined = numba.njit(cache=True, error_model="numpy", fastmath={"contract"}, forceinline=True)
+
+
+@_inlined
+def _square(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag
+
+
+@_inlined
+def _inverse(z: complex) -> complex:
+    scale: float = 1 / _square(z)
+    return complex(z.real * scale, -z.imag * scale)
+
+
+@_inlined
+def _ten_terms(square: complex, last: float, before: float, top: int) -> tuple[float, float]:
+    """Advance Goertzel's real recurrence for a polynomial at a complex point.
+
+    Ten steps are few enough for the compiler to unroll.
+    """
+    trace, size = 2 * square.real, _square(square)
+    for term in range(10):
+        last, before = trace * last + (2 / (top - 2 * term) - size * before), last
+    return last, before
+
+
+@_inlined
+def _series_gap(x: complex, far: bool) -> complex:
+    """Return −ln(1 − x) − x = xy + 2(y³/3 + y⁵/5 + …), for y = x/(2 − x), to 16 digits."""
+    y: complex = x * _inverse(2 - x)
+    square = y * y
+    last = before = 0.0
+    if far:
+        last, before = _ten_terms(square, last, before, 81)
+        last, before = _ten_terms(square, last, before, 61)
+        last, before = _ten_terms(square, last, before, 41)
+    last, before = _ten_terms(square, last, before, 21)
+    gap: complex = y * (x + (square * last - _square(square) * before))
+    return gap
+
+
+@_compiled
+def _real_gap(x: float, log_rest: float) -> float:
+    """Return −ln(1 − x) − x without cancellation, given ln(1 − x)."""
+    return _series_gap(complex(x), False).real if abs(x) < _SHORT_REACH else -log_rest - x
+
+
+@_inlined
+def _add_block(rise: Floats, x: complex, half: float, q: complex, far: bool) -> None:
+    """Add a block's curved part at every node. A series, unlike a logarithm, vectorises."""
+    for node in range(_LANES):
+        at = _NODES[node]
+        part = complex(at * x.real, at * x.imag)
+        gap, pull = _series_gap(part, far), q * _inverse(1 - part)
+        rise[node] += half * gap.real + at * at * pull.real
+        rise[_LANES + node] += half * gap.imag + at * at * pull.imag
+
+
+@_compiled
+def _saddle(
+    stretch: Floats,
+    a: Floats,
+    halves: Floats,
+    shift: Floats,
+    at: float,
+    poles: int,
+    u: Floats,
+    q: Floats,
+) -> tuple[float, float, float]:
+    """Return the saddle c, and the exponent and its slope there; fill `u` and `q` for the walk."""
+    blocks = stretch.size
+    # c = σ(t)/cap for the logistic σ, so that 1 − ca is never formed by subtraction.
+    cap, mean, variance = 1 / _MOST_C, 0.0, 0.0
+    for i in range(blocks):
+        cap = max(cap, a[i])
+        mean += halves[i] * _real_gap(-a[i], stretch[i]) + shift[i] / 2
+        variance += halves[i] * a[i] * a[i] + (1 + a[i]) * shift[i]
+    low, high = math.log(cap * _LEAST_C), 200.0
+    reach = math.hypot(at - mean, 2 * math.sqrt(variance))
+    guess = (at - mean + reach) / (2 * variance) if at > mean else 2 / (reach + mean - at)
+    t = max(low, math.log(min(guess * cap, 1e3)))
+    last_step = high - low
+    while True:
+        inside, outside = 1 / (1 + math.exp(-t)), 1 / (1 + math.exp(t))
+        c = inside / cap
+        u[blocks], u[blocks + 1] = -1.0, -c / (c + 1) if poles == 2 else 0.0
+        value = -math.log1p(c) if poles == 2 else 0.0
+        slope, curve = u[blocks] + u[blocks + 1], u[blocks] ** 2 + u[blocks + 1] ** 2
+        for i in range(blocks):
+            w = outside + inside * ((cap - a[i]) / cap)
+            drift = c * _real_gap(-a[i], stretch[i])
+            ratio = c / w
+            u[i] = ratio * a[i]
+            q[i] = math.exp(stretch[i]) * shift[i] * ratio * ratio / (2 * w)
+            value += halves[i] * (_real_gap(c * a[i], math.log(w)) + drift)
+            value += shift[i] * ratio * (c + 1) / 2
+            slope += halves[i] * (c * a[i] * u[i] + drift)
+            slope += shift[i] * ratio * ((1 + c) / w + c) / 2
+            curve += halves[i] * u[i] * u[i] + 2 * q[i]
+        value, slope = value - c * at, slope - c * at
+        if abs(slope) < 1e-3 * math.sqrt(curve) < math.inf:
+            return c, value, slope
+        if slope < 0:
+            low = t
+        else:
+            high = t
+        if high - low <= 1e-15 * max(1.0, abs(t)):
+            # What is left of the slope is rounding, if it exceeds the saddle's own width.
+            return c, value, slope if abs(slope) <= math.sqrt(curve) else 0.0
+        step = -slope / (curve * outside)
+        if not (low < t + step < high and abs(step) <= last_step / 2):
+            step = (low + high) / 2 - t
+        t, last_step = t + step, abs(step)
+
+
+@_compiled
+def _walk(c: float, first_slope: float, halves: Floats, u: Floats, q: Floats, poles: int) -> float:
+    """Return Im ∫ of the integrand, relative to its value at the saddle, or NaN on failure."""
+    local_u, local_q = np.empty(u.size, np.complex128), np.empty(u.size, np.complex128)
+    rise = np.empty(2 * _LANES)  # the exponent at each node: real parts, then imaginary
+    z, exponent, total = 0j, 0j, 0.0
+    for panel in range(_MOST_PANELS):
+        # Expanding afresh at each panel keeps every series within its radius.
+        slope, curve, nearest = complex(first_slope), 0.0, 0.0
+        for i in range(u.size):
+            v = _inverse(1 - z * u[i])
+            local_u[i], local_q[i] = u[i] * v, q[i] * v * v * v
+            slope += z * v * (halves[i] * u[i] * u[i] + q[i] * (1 + v))
+            nearest = max(nearest, _square(local_u[i]))
+            curve += halves[i] * _square(local_u[i]) + 2 * q[i] * _square(v) * math.sqrt(_square(v))
+        steepness = abs(slope)
+        length = min(_REACH / math.sqrt(nearest), 10 / steepness, 2 / math.sqrt(curve))
+        across = 0.0
+        if panel and steepness:
+            across = min(max(-slope.real / steepness, -_DIAGONAL), _DIAGONAL)
+        step = length * complex(across, math.sqrt(1 - across * across))
+        for node in range(_LANES):
+            rise[node] = exponent.real + _NODES[node] * (slope * step).real
+            rise[_LANES + node] = exponent.imag + _NODES[node] * (slope * step).imag
+        for i in range(u.size):
+            x, pull = step * local_u[i], step * step * local_q[i]
+            if _square(x) < _SHORT_REACH**2:
+                _add_block(rise, x, halves[i], pull, False)
+            else:
+                _add_block(rise, x, halves[i], pull, True)
+        heading = math.acos(across)
+        for node in range(_WEIGHTS.size):
+            height = math.exp(rise[node]) * math.sin(rise[_LANES + node] + heading)
+            total += length * _WEIGHTS[node] * height
+        exponent = complex(rise[_LANES - 1], rise[-1])
+        z += step
+        rest = abs(1 + z) * abs(1 + z + (1 / c if poles == 2 else 0.0))
+        if math.exp(exponent.real) * rest < 1e-15 * total * z.imag:
+            return total
+    return math.nan
+
+
+@_compiled
+def log_integrals(
+    stretch: Floats, count: Floats, shift: Floats, points: Floats, poles: int
+) -> Floats:
+    """Return ln δ (two poles) or ln P(L > x) (one) at points below the largest possible loss."""
+    a = np.empty(stretch.size)
+    halves, u, q = np.empty(a.size + 2), np.empty(a.size + 2), np.empty(a.size + 2)
+    for i in range(a.size):
+        a[i], halves[i] = math.expm1(stretch[i]), count[i] / 2
+    for i in range(a.size, a.size + 2):  # the poles act as two more blocks
+        halves[i], q[i] = 1.0, 0.0
+    result = np.empty(points.size)
+    for j in range(points.size):
+        c, value, slope = _saddle(stretch, a, halves, shift, points[j], poles, u, q)
+        if value < -1e18:  # the integral's logarithm would be lost in rounding
+            result[j] = max(value, -1e308)
+        else:
+            result[j] = value + math.log(_walk(c, slope, halves, u, q, poles) / math.pi)
+    return result

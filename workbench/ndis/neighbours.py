@@ -1,0 +1,135 @@
+"""The neighbouring datasets that an audit tries, all inside the domain."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from workbench.core.checks import Floats
+from workbench.ndis import rows as tables
+from workbench.ndis.domain import Domain
+
+REMOVED, ADDED, EMPTY = "Removed a row", "Added a row", "One row against none"
+CRAFTED, CLIMBED = "Crafted dataset", "Hill-climbing"
+# Crafted datasets grow past the caller's only up to this many rows, to bound the mechanism's cost.
+_MOST_CRAFTED_ROWS = 1_000
+_CRAFTED_LENGTHS = (1.0, 0.04, 0.2, 0.0, 0.01, 0.09, 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows and a label for each, which is 0 if the domain has none."""
+
+    rows: Floats
+    labels: Floats
+
+    def without(self, index: int) -> "Dataset":
+        return Dataset(np.delete(self.rows, index, axis=0), np.delete(self.labels, index))
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A dataset against the same with one more row, which stands at `index` of the larger."""
+
+    family: str
+    description: str
+    base: Dataset = field(repr=False)
+    row: Floats
+    label: float
+    index: int | None = None
+
+    def larger(self) -> Dataset:
+        index = len(self.base.rows) if self.index is None else self.index
+        return Dataset(
+            np.insert(self.base.rows, index, self.row, axis=0),
+            np.insert(self.base.labels, index, self.label),
+        )
+
+
+def survey(data: Dataset, domain: Domain, random: np.random.Generator) -> Iterator[Candidate]:
+    """Yield candidates from each family in turn, the likeliest first, so any budget tries all."""
+    axes = np.linalg.eigh(data.rows.T @ data.rows)[1].T
+    # The least used direction, then the most, then the rest.
+    directions = domain.row_norm * np.concatenate([axes[:1], axes[:0:-1], np.eye(len(axes))])
+    labels = domain.extreme_labels or (0.0,)
+    empty = Dataset(data.rows[:0], data.labels[:0])
+    roomy = data if len(data.rows) < domain.max_rows else data.without(-1)
+    probes = [
+        (sign * row, label) for row in directions[:200] for sign in (1, -1) for label in labels[:8]
+    ]
+    families = [
+        _removed(data),
+        (
+            Candidate(ADDED, "the dataset, and with a row of full length added", roomy, *probe)
+            for probe in probes
+        ),
+        (
+            Candidate(EMPTY, "the empty dataset, and one row of full length", empty, *probe)
+            for probe in probes
+        ),
+        _relabelled(data, roomy, domain, random),
+        _crafted(directions, domain, max(len(data.rows), _MOST_CRAFTED_ROWS)),
+    ]
+    for candidates in itertools.zip_longest(*families):
+        yield from filter(None, candidates)
+
+
+def nudged(best: Candidate, domain: Domain, random: np.random.Generator) -> Candidate:
+    """Return a candidate near the best so far: its extra row moved, or the rest rescaled."""
+    size = 10 ** random.uniform(-2, 0)
+    found = replace(best, family=CLIMBED, description="a pair found by hill-climbing")
+    move = random.random()
+    if move < 0.3 and best.base.rows.any():
+        rows = tables.clip(best.base.rows * np.exp(size * random.normal()), domain.row_norm)
+        return replace(found, base=Dataset(rows, best.base.labels))
+    if move < 0.4 and domain.extreme_labels:
+        label = (
+            random.uniform(*domain.label_range)
+            if domain.label_range
+            else random.choice(domain.extreme_labels)
+        )
+        return replace(found, label=float(label))
+    row = best.row + size * domain.row_norm * random.normal(size=best.row.size) / best.row.size**0.5
+    if move < 0.8:
+        row *= domain.row_norm / np.linalg.norm(row)
+    return replace(found, row=tables.clip(row[None], domain.row_norm)[0])
+
+
+def _removed(data: Dataset) -> Iterator[Candidate]:
+    scores = tables.leverage_scores(data.rows, device="cpu").scores
+    for index in np.argsort(-scores, kind="stable").tolist():
+        words = f"the dataset, and without its row {index} (counting from 0)"
+        yield Candidate(
+            REMOVED, words, data.without(index), data.rows[index], data.labels[index], index
+        )
+
+
+def _relabelled(
+    data: Dataset, roomy: Dataset, domain: Domain, random: np.random.Generator
+) -> Iterator[Candidate]:
+    """Yield the dataset's own rows again, at full length and with another label."""
+    for index in random.permutation(len(data.rows)).tolist():
+        others = [label for label in domain.extreme_labels if label != data.labels[index]]
+        if length := np.linalg.norm(data.rows[index]):
+            row = tables.clip(data.rows[index][None] / length * domain.row_norm, domain.row_norm)[0]
+            words = f"the dataset, and with its row {index} (counting from 0) again at full length"
+            if others:
+                yield Candidate(
+                    ADDED, f"{words}, relabelled", roomy, row, float(random.choice(others))
+                )
+            else:
+                yield Candidate(ADDED, words, roomy, row, data.labels[index])
+
+
+def _crafted(directions: Floats, domain: Domain, most_rows: int) -> Iterator[Candidate]:
+    """Yield copies of one row, against the same with a row that contradicts them or is new."""
+    labels = domain.extreme_labels or (0.0,)
+    along, across = directions[0], directions[1]
+    largest = min(domain.max_rows - 1, most_rows)
+    for count in sorted({largest, min(largest, 10), min(largest, 1)} - {0}, reverse=True):
+        for length in _CRAFTED_LENGTHS:
+            base = Dataset(np.tile(length * along, (count, 1)), np.full(count, labels[-1]))
+            words = f"{count:,} copies of one row, and with a row of full length"
+            yield Candidate(CRAFTED, f"{words} in the same direction", base, along, labels[0])
+            yield Candidate(CRAFTED, f"{words} in another direction", base, across, labels[0])

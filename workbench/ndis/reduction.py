@@ -1,0 +1,179 @@
+"""From two means and covariances to the axes on which both Gaussians are independent."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench.core import InputError, checks, progress
+from workbench.core import device as devices
+from workbench.core.checks import Floats
+from workbench.ndis.loss import TOO_SHIFTED, TOO_STRETCHED, TooFarApart
+
+MOST_DIMENSIONS = 5_000
+RANK_CUTOFF = 1e-13
+_ASYMMETRY = 1e-8
+_ROUNDING = float(np.finfo(np.float64).eps)
+_LEAST_SQUARED_SHIFT = 1e-270
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Per axis, ln(first variance/second) and the squared shift in the second's deviations.
+
+    `disjoint` says why the supports differ, and is empty if they are the same.
+    """
+
+    stretch: Floats
+    squared_shift: Floats
+    condition: float
+    disjoint: str = ""
+
+
+@dataclass(frozen=True)
+class _Spectrum:
+    """A covariance scaled to unit diagonal: its range, and the directions it never moves in."""
+
+    scale: Any
+    values: Any
+    vectors: Any
+    null: Any
+    condition: float
+
+
+def gaussian(mean: ArrayLike, cov: ArrayLike, names: tuple[str, str]) -> tuple[Floats, Floats]:
+    """Return a checked mean and symmetric covariance. Two numbers are a one-dimensional law."""
+    mean_name, cov_name = names
+    centre = np.atleast_1d(checks.array(mean_name, mean))
+    if centre.ndim != 1 or not 1 <= centre.size <= MOST_DIMENSIONS:
+        raise InputError(
+            f"{mean_name} must be a vector of 1 to {MOST_DIMENSIONS:,} numbers, "
+            f"got shape {centre.shape}"
+        )
+    spread = checks.array(cov_name, cov)
+    if spread.ndim == 0 and centre.size == 1:
+        spread = spread.reshape(1, 1)
+    if spread.shape != (centre.size, centre.size):
+        raise InputError(
+            f"{cov_name} must be {centre.size} × {centre.size} to match {mean_name}, "
+            f"got shape {spread.shape}"
+        )
+    variances = spread.diagonal()
+    if variances.min() < 0:
+        raise _indefinite(cov_name, f"a variance of {variances.min():.6g}")
+    deviations = np.sqrt(variances)
+    largest = deviations[:, None] * deviations
+    half = spread / 2
+    for wrong, problem in (
+        (np.abs(half - half.T) > _ASYMMETRY * largest, "symmetric"),
+        (np.abs(half) > largest, "positive semidefinite"),
+    ):
+        if wrong.any():
+            i, j = np.argwhere(wrong)[0]
+            raise InputError(
+                f"{cov_name} must be {problem}, got {spread[i, j]:.12g} at position {i}, {j} and "
+                f"{spread[j, i]:.12g} at {j}, {i}, with variances {variances[i]:.6g} and "
+                f"{variances[j]:.6g}"
+            )
+    return centre, np.where(spread == spread.T, spread, half + half.T)
+
+
+def square_root(cov: Floats, name: str) -> Floats:
+    """Return F with F·Fᵀ = cov, for a covariance that `gaussian` has passed."""
+    scale = np.sqrt(cov.diagonal())
+    safe = np.where(scale > 0, scale, 1)
+    values, vectors = np.linalg.eigh(cov / safe[:, None] / safe)
+    if values[0] < -RANK_CUTOFF * values[-1]:
+        raise _indefinite(name, f"an eigenvalue of {values[0]:.3g} at unit diagonal")
+    root: Floats = scale[:, None] * (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+    return root
+
+
+def reduce(mean0: Floats, cov0: Floats, mean1: Floats, cov1: Floats, xp: Any) -> Axes:
+    """Diagonalise two checked Gaussians at once, with the eigenproblems in namespace `xp`."""
+    moves0, moves1 = cov0.diagonal() > 0, cov1.diagonal() > 0
+    if not (moves0.all() and moves1.all()):
+        cov0, cov1 = cov0[np.ix_(moves0, moves0)], cov1[np.ix_(moves1, moves1)]
+    first = _spectrum(xp, cov0, "cov0") if cov0.size else None
+    second = _spectrum(xp, cov1, "cov1") if cov1.size else None
+    if (moves0 != moves1).any():
+        return _apart("a coordinate is constant under one Gaussian only")
+    if (mean0 != mean1)[~moves0].any():
+        return _apart("the means differ in a coordinate that has no variance")
+    if first is None or second is None:
+        return Axes(np.empty(0), np.empty(0), 1.0)
+    mean0, mean1 = mean0[moves0], mean1[moves0]
+    with np.errstate(all="ignore"):
+        ratios = cov0.diagonal() / cov1.diagonal()
+        gap = (mean0 - mean1) / np.sqrt(cov1.diagonal())
+    # Beyond the evaluator's limits by far; refusing now keeps the products below finite.
+    if not (ratios.min() > 1e-150 and ratios.max() < 1e150):
+        raise TooFarApart(TOO_STRETCHED)
+    if not np.abs(gap).max() < 1e75:
+        raise TooFarApart(TOO_SHIFTED)
+    if reason := _why_disjoint(xp, first, second, gap):
+        return _apart(reason)
+    # Subtracting before whitening preserves nearly equal covariances.
+    change = xp.asarray(cov0 - cov1) / second.scale[:, None] / second.scale
+    whiten = second.vectors / xp.sqrt(second.values)
+    progress.report()
+    excess, turn = xp.linalg.eigh(whiten.T @ change @ whiten)
+    excess = devices.to_host(excess)
+    condition = max(first.condition, second.condition)
+    size = float(np.abs(excess).max())
+    if size < 0.5:
+        stretch = np.log1p(excess)
+    else:  # 1 + excess would lose a tiny variance ratio
+        progress.report()
+        root = (first.scale / second.scale)[:, None] * first.vectors * xp.sqrt(first.values)
+        turn, deviations, _ = xp.linalg.svd(whiten.T @ root, full_matrices=False)
+        deviations = np.maximum(devices.to_host(deviations), 1e-100)
+        stretch = 2 * np.log(deviations)
+        condition = max(condition, float(deviations.max() / deviations.min()))
+    shift = devices.to_host(turn.T @ (whiten.T @ xp.asarray(gap)))
+    if not (np.isfinite(stretch).all() and np.isfinite(shift).all()):
+        raise ArithmeticError("the eigenproblem did not converge")  # CuPy does not raise itself
+    # Rounding alone must not hide that an axis is shared, and with it a zero-leakage threshold.
+    noise = 4 * _ROUNDING * math.sqrt(stretch.size)
+    stretch[np.abs(stretch) <= noise * min(size, 1)] = 0
+    moved = (np.abs(shift) > noise * np.abs(shift).max()) | ((stretch != 0) & (shift != 0))
+    return Axes(stretch, np.where(moved, np.maximum(shift**2, _LEAST_SQUARED_SHIFT), 0), condition)
+
+
+def _spectrum(xp: Any, cov: Floats, name: str) -> _Spectrum:
+    progress.report()
+    scale = xp.asarray(np.sqrt(cov.diagonal()))
+    values, vectors = xp.linalg.eigh(xp.asarray(cov) / scale[:, None] / scale)
+    seen = devices.to_host(values)
+    if not seen[0] >= -RANK_CUTOFF * seen[-1]:
+        raise _indefinite(name, f"an eigenvalue of {seen[0]:.3g} at unit diagonal")
+    flat = int((seen <= RANK_CUTOFF * seen[-1]).sum())
+    condition = float(seen[-1] / seen[flat])
+    return _Spectrum(scale, values[flat:], vectors[:, flat:], vectors[:, :flat], condition)
+
+
+def _why_disjoint(xp: Any, first: _Spectrum, second: _Spectrum, gap: Floats) -> str:
+    ranks = first.values.shape[0], second.values.shape[0]
+    if ranks[0] != ranks[1]:
+        return f"the covariances have ranks {ranks[0]} and {ranks[1]}"
+    if ranks[0] == gap.size:
+        return ""
+    # Only what rounding explains is forgiven, since any real angle means δ = 1.
+    tolerance = min(1e-8, RANK_CUTOFF * max(first.condition, second.condition))
+    still = second.null * (first.scale / second.scale)[:, None]
+    still = still / xp.sqrt(xp.sum(still * still, axis=0))
+    if float(xp.max(xp.abs(first.vectors.T @ still))) > tolerance:
+        return f"the covariances span different subspaces of dimension {ranks[0]}"
+    if float(xp.max(xp.abs(second.null.T @ xp.asarray(gap)))) > tolerance * np.abs(gap).max():
+        return "the means differ in a direction that has no variance"
+    return ""
+
+
+def _apart(reason: str) -> Axes:
+    return Axes(np.empty(0), np.empty(0), 1.0, reason)
+
+
+def _indefinite(name: str, evidence: str) -> InputError:
+    return InputError(f"{name} must be positive semidefinite, but has {evidence}")
