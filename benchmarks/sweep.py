@@ -1,0 +1,114 @@
+"""Sweeps: scaling over workers, and the driver's memory. Run `python -m benchmarks.sweep`.
+
+Each sweep runs in a fresh process and writes a folder, so its time includes starting Dask.
+"""
+
+import json
+import math
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+
+import psutil
+
+from benchmarks import harness
+from workbench import sweep
+from workbench.core import Kind, threads
+from workbench.labs import Lab, Result, Summary, Value, settings
+
+HEAVY_POINTS, HEAVY_SECONDS = 120, 30.0
+
+
+class RandomisedResponse(Lab):
+    """A closed form, so that only the sweep's own cost shows; `rounds` adds pure computation."""
+
+    key = "benchmark"
+
+    epsilon = settings.number(1, bounds=(0, 10), label="ε", help="The privacy level.")
+    answers = settings.integer(2, bounds=(2, 10**6), label="Answers", help="How many there are.")
+    rounds = settings.integer(0, bounds=(0, 10**10), label="Rounds", help="Busy work.")
+
+    def summary(self) -> Summary:
+        busy = sum(map(math.sqrt, range(self.rounds)))
+        truthful = 1 / (1 + (self.answers - 1) * math.exp(-self.epsilon))
+        return Summary(
+            f"Of {self.answers} answers, the true one is reported with probability {truthful}.",
+            {"truthful": Value("Truthful", truthful, Kind.EXACT), "busy": Value("Busy", busy)},
+        )
+
+
+def grid(points: int) -> dict:
+    return {"epsilon": {"start": 0.1, "stop": 5, "points": points // 10}, "answers": range(2, 12)}
+
+
+def drive(points: int, rounds: int, workers: int) -> None:
+    """Run one sweep, and print its time and the memory of its driver and scheduler."""
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        rows = sweep.run(RandomisedResponse, grid(points), {"rounds": rounds}, out, workers=workers)
+        seconds = time.perf_counter() - start
+    assert len(rows) == points and rows["error"].isna().all()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    scheduler = max(child.memory_info().rss for child in psutil.Process().children())
+    print(
+        json.dumps(
+            [seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), scheduler / 1e6]
+        )
+    )
+
+
+def fresh(points: int, rounds: int, workers: int) -> tuple[float, float, float]:
+    code = f"from benchmarks.sweep import drive; drive({points}, {rounds}, {workers})"
+    return tuple(json.loads(subprocess.check_output([sys.executable, "-c", code])))
+
+
+def plain_loop(points: int) -> list[dict]:
+    lab = RandomisedResponse()
+    return [
+        Result.of(lab.replace(epsilon=0.1 + 4.9 * step / (points // 10), answers=answers)).values
+        for step in range(points // 10)
+        for answers in range(2, 12)
+    ]
+
+
+def scaling() -> None:
+    if threads.count() < 2:
+        harness.row("Compute-bound sweep, two workers against one", "not run: needs two cores")
+        return
+    per_round = harness.seconds(RandomisedResponse(rounds=10**6).summary) / 10**6
+    rounds = int(HEAVY_SECONDS / HEAVY_POINTS / per_round)
+    one, two = (fresh(HEAVY_POINTS, rounds, workers)[0] for workers in (1, 2))
+    harness.row(
+        f"{HEAVY_POINTS} compute-bound points, two workers against one, start included",
+        f"{one / two:.2f}× ({two:.1f} s against {one:.1f} s)",
+        "at least 1.7×",
+        one / two >= 1.7,
+    )
+
+
+def many_points() -> None:
+    _, few, few_scheduler = fresh(10_000, 0, 2)
+    seconds, many, many_scheduler = fresh(100_000, 0, 2)
+    harness.row(
+        "Driver's peak memory, 100,000 cheap points against 10,000, table returned",
+        f"{many / few:.2f}× ({many:.0f} MB against {few:.0f} MB)",
+        "at most 2×",
+        many <= 2 * few,
+    )
+    harness.row(
+        "Scheduler's memory at the end of the same sweeps",
+        f"{many_scheduler:.0f} MB against {few_scheduler:.0f} MB",
+    )
+    loop = harness.seconds(lambda: plain_loop(100_000), repeats=1, warm=False)
+    harness.row(
+        "100,000 cheap points on two workers, against a plain loop that stores nothing",
+        f"{seconds:.1f} s against {loop:.1f} s ({seconds / loop:.2f}× the time)",
+    )
+
+
+if __name__ == "__main__":
+    harness.heading("Sweeps")
+    scaling()
+    many_points()

@@ -1,0 +1,101 @@
+"""A sweep's points: their settings, and the keys and seeds that follow from those alone."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.labs import Lab
+from workbench.labs.settings import Number
+from workbench.sweep.axes import identity
+from workbench.sweep.spec import Spec
+
+_KEY_BYTES = 10  # two of a million points collide with probability 4e-13
+_MOST_SEED = 2**53  # a seed survives a spreadsheet or a float column
+
+
+@dataclass(frozen=True)
+class Point:
+    """Every setting of one point, with the seed that it runs on."""
+
+    settings: dict[str, Any]
+    repeat: int
+    key: str
+
+
+class Points:
+    """Numbers the points of a spec, with the last axis and then the repeats moving fastest."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self._known = spec.lab.settings()
+        self._bases: dict[tuple[bool, ...], dict[str, Any]] = {}
+        seed = self._known.get("seed")
+        self._seed_bounds = seed.bounds if isinstance(seed, Number) and seed.whole else None
+        self._seed_given = bool(spec.given("seed"))
+
+    def __getitem__(self, index: int) -> Point:
+        index, repeat = divmod(index, self.spec.repeats)
+        chosen = {}
+        for name, axis in reversed(list(self.spec.grid.items())):
+            index, place = divmod(index, len(axis.values))
+            chosen[name] = axis.values[place]
+        settings = self._complete(chosen)
+        if (repeat or not self._seed_given) and self._seed_bounds and self.uses(settings, "seed"):
+            settings["seed"] = self._seed(settings, repeat, *self._seed_bounds)
+        return Point(settings, repeat, _digest(self.spec.lab.key, repeat, settings).hex())
+
+    def uses(self, settings: Mapping[str, Any], name: str) -> bool:
+        """Say what `Lab.uses` would, without the cost of building a lab."""
+        when = self._known[name].when
+        return all(settings[other] in when[other] and self.uses(settings, other) for other in when)
+
+    def values_in_use(self, name: str) -> list[Any]:
+        """Return the values that a setting has at the points where it matters."""
+        if name not in self._known:
+            return []
+        deciding = self._deciding(name)
+        # Of the other axes, only whether they are blank can change which choices are implied.
+        choices = [
+            axis.values if other in deciding else {v is None: v for v in axis.values}.values()
+            for other, axis in self.spec.grid.items()
+        ]
+        found = {}
+        for values in itertools.product(*choices):
+            settings = self._complete(dict(zip(self.spec.grid, values, strict=True)))
+            if self.uses(settings, name):
+                found[settings[name]] = True
+        return list(found)
+
+    def _deciding(self, name: str) -> set[str]:
+        return {name}.union(*(self._deciding(other) for other in self._known[name].when))
+
+    def _complete(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        # `configure` is slow, and what it adds depends only on which settings are not blank.
+        blanks = tuple(chosen[name] is None for name in self.spec.grid)
+        if blanks not in self._bases:
+            lab: Lab = self.spec.lab.configure(
+                {**self.spec.fixed, **chosen}, preset=self.spec.preset
+            )
+            self._bases[blanks] = {
+                name: self._known[name].check(name, value)
+                for name, value in lab.all_values().items()
+            }
+        return {**self._bases[blanks], **chosen}
+
+    def _seed(self, settings: Mapping[str, Any], repeat: int, low: float, high: float) -> int:
+        # The device is left out, so that a GPU repeats the CPU's experiment.
+        left_out = ("device",) if self._seed_given else ("device", "seed")
+        mattering = {
+            name: value
+            for name, value in settings.items()
+            if name not in left_out and self.uses(settings, name)
+        }
+        draw = int.from_bytes(_digest(f"seed {self.spec.seed}", repeat, mattering))
+        return int(low) + draw % (min(int(high), _MOST_SEED) - int(low) + 1)
+
+
+def _digest(purpose: str, repeat: int, settings: Mapping[str, Any]) -> bytes:
+    named = sorted((name, identity(value)) for name, value in settings.items())
+    return hashlib.sha256(ascii((purpose, repeat, named)).encode()).digest()[:_KEY_BYTES]

@@ -1,0 +1,133 @@
+"""What runs on a Dask worker. All that it needs arrives with the task, so no disk is shared."""
+
+import pickle
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+import workbench
+from workbench.core import InputError, progress, threads
+from workbench.core.checks import Ints
+from workbench.labs import Lab, Result
+from workbench.sweep import inputs
+from workbench.sweep.points import Points
+from workbench.sweep.spec import Spec
+from workbench.sweep.table import Rows
+
+_LONGEST_ERROR = 2_000
+
+
+class Job:
+    """One sweep, sent once. While a worker holds it, its lab remembers parsed tables."""
+
+    def __init__(self, spec: Spec, tables: dict[str, bytes]) -> None:
+        self.points = Points(spec)
+        self._tables = tables
+        self._lab: Lab | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Job, (self.points.spec, self._tables)  # it travels without what it remembers
+
+    def lab_at(self, settings: dict[str, Any]) -> Lab:
+        """Return the lab at one point."""
+        if self._lab is None:
+            inputs.supply(self._tables)
+            self._lab = self.points.spec.lab()
+        return self._lab.replace(**settings)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows for the first points of a task, the labels of their values, and the time taken."""
+
+    rows: pa.Table
+    labels: dict[str, str]
+    seconds: float
+
+
+def pack(points: Points) -> bytes:
+    """Return a job as bytes, so that the scheduler need not import its lab."""
+    from distributed.protocol.pickle import dumps  # which also carries a lab made in a notebook
+
+    return bytes(dumps(Job(points.spec, inputs.fetched(points))))
+
+
+def unpack(version: str, packed: bytes) -> Job:
+    """Return the job. Unlike scattered data, a task's result is rebuilt if its worker is lost."""
+    _check_version(version)
+    job: Job = pickle.loads(packed)
+    return job
+
+
+def compute(version: str, job: Job, indices: Ints, budget: float) -> Batch:
+    """Compute summaries in order, until all are done or `budget` seconds have passed."""
+    _check_version(version)
+    rows = Rows(job.points.spec.lab)
+    with _ONE_THREAD.held(), progress.listen(_stop_if_unwanted()), suppress(progress.Cancelled):
+        started = time.monotonic()
+        for index in indices:
+            progress.report()
+            point = job.points[int(index)]
+            try:
+                summary = Result.of(job.lab_at(point.settings)).summary
+            except Exception as error:
+                prefix = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+                rows.fail(point, f"{prefix}{error}"[:_LONGEST_ERROR])
+            else:
+                rows.add(point, summary)
+            if time.monotonic() - started > budget:
+                break
+    return Batch(rows.table(), rows.labels, time.monotonic() - started)
+
+
+def _check_version(version: str) -> None:
+    if version != workbench.__version__:
+        raise RuntimeError(f"a worker has workbench {workbench.__version__}, not {version}")
+
+
+def _stop_if_unwanted() -> progress.Listener:
+    """Return a listener that ends a point whose driver cancelled or died; Dask would let it run."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def listener(fraction: float | None, message: str) -> None:
+        if task.state == "cancelled":
+            raise progress.Cancelled
+
+    return listener
+
+
+class _OneThread:
+    """Holds BLAS and our own pools to one thread, since Dask already gives each core a task."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limits: Any = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        # The BLAS limit belongs to the process, so only the last task to leave may lift it.
+        with self._lock:
+            if not self._holders:
+                self._limits = threadpool_limits(1)
+            self._holders += 1
+        try:
+            with threads.limit(1):
+                yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limits.restore_original_limits()
+
+
+_ONE_THREAD = _OneThread()
