@@ -127,12 +127,7 @@ def _read(path: Path, layout: str) -> pd.DataFrame:
             path, names=ADULT_COLUMNS, skipinitialspace=True, comment="|", keep_default_na=False
         )
         return table.assign(income=table["income"].str.removesuffix("."))
-    table = pd.read_csv(
-        path,
-        sep=";" if layout == "semicolons" else ",",
-        keep_default_na=False,
-        float_precision="round_trip",
-    )
+    table = pd.read_csv(path, sep=";" if layout == "semicolons" else ",", keep_default_na=False)
     if layout == "counts":
         return table.loc[table.index.repeat(table.pop("count"))].reset_index(drop=True)
     return table

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from workbench.core.checks import Floats, Ints
 
 Mask: TypeAlias = NDArray[np.bool_]
+Bytes: TypeAlias = NDArray[np.uint8]
 PADDING = " \t\n\r\v\f\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 # These mean "missing" wherever they stand.
@@ -59,31 +60,39 @@ def trimmed(cells: pa.Array | pa.ChunkedArray | Sequence[str]) -> pa.Array:
     if not isinstance(cells, pa.Array | pa.ChunkedArray):
         cells = pa.array(cells, pa.string())
     whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    content = buffers(whole)[1]
-    if content.isascii() and not any(space in content for space in b" \t\n\r\v\f"):
+    content = whole.buffers()[2]
+    # As signed bytes, spaces and everything outside ASCII are below "!".
+    if not content or np.frombuffer(content, np.int8).min() >= ord("!"):
         return whole
     return pc.utf8_trim(whole, PADDING)
 
 
-def buffers(cells: pa.Array) -> tuple[NDArray[np.int32], bytes]:
+def buffers(cells: pa.Array) -> tuple[NDArray[np.int32], Bytes]:
     """Return where each cell starts, then where the last ends, and all their bytes in a row."""
     _, offsets, content = cells.buffers()
     starts = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
-    return starts - starts[0], b"" if content is None else content[
-        starts[0] : starts[-1]
-    ].to_pybytes()
+    characters = np.frombuffer(content or b"", np.uint8)[starts[0] : starts[-1]]
+    return starts - starts[0] if starts[0] else starts, characters
+
+
+def as_one_cell(content: bytes | memoryview, kind: pa.DataType) -> pa.Array:
+    """Wrap a whole file without copying it, since Arrow scans much faster than Python."""
+    ends = pa.py_buffer(np.array([0, len(content)], np.int64))
+    return pa.Array.from_buffers(kind, 1, [None, ends, pa.py_buffer(content)])
 
 
 def empty(cells: pa.Array) -> Mask:
     """Say which cells hold nothing."""
-    found: Mask = pc.binary_length(cells).to_numpy() == 0
+    offsets = buffers(cells)[0]
+    found: Mask = offsets[1:] == offsets[:-1]
     return found
 
 
 def among(cells: pa.Array, texts: Sequence[str] | frozenset[str]) -> Mask:
     """Say which cells hold one of the texts."""
     wanted = pa.array(list(texts), pa.string())
-    found: Mask = pc.is_in(cells, wanted).to_numpy(zero_copy_only=False)
+    matches = pc.equal(cells, wanted[0]) if len(wanted) == 1 else pc.is_in(cells, wanted)
+    found: Mask = matches.to_numpy(zero_copy_only=False)
     return found
 
 

@@ -17,6 +17,7 @@ from workbench.datasets.cells import MISSING, MISSING_AMONG_NUMBERS, among, blan
 from workbench.datasets.header import is_words
 from workbench.datasets.numerals import Numbers, any_numbers, numeral, plain_numbers
 from workbench.datasets.options import Options
+from workbench.datasets.parallel import side_by_side
 from workbench.datasets.records import TOTAL
 from workbench.datasets.remarks import Remarks, counted, listed
 
@@ -55,19 +56,16 @@ class Typist:
 
     def typed(self, columns: list[Column], separator: str | None) -> dict[str, Any]:
         """Return each column's values. The separator hints at the decimal mark."""
-        found = [
-            self._numbers(column, self.options.decimal_mark)
-            for column in progress.steps(columns, "Reading the columns")
-        ]
+        found = side_by_side(self._examine, columns, rows=len(self.rows))
         certain = {
             numbers.mark
-            for numbers in found
+            for numbers, _ in found
             if numbers
             and numbers.mark
             and not (numbers.doubt or numbers.codes or len(numbers.rejected))
         }
         table = {}
-        for column, numbers in zip(columns, found, strict=True):
+        for column, (numbers, categories) in zip(columns, found, strict=True):
             progress.report()
             if numbers and numbers.doubt and not numbers.codes:
                 mark = self._settle_mark(column, numbers, certain, separator)
@@ -76,7 +74,7 @@ class Typist:
                 self._describe(column, numbers, surprising=separator == "," or len(certain) > 1)
                 table[column.name] = self.finished_numbers(column.name, numbers.values)
             else:
-                table[column.name] = self.text(column)
+                table[column.name] = self.text(column, categories)
         return table
 
     def finished_numbers(self, name: str, values: Any) -> Any:
@@ -93,13 +91,13 @@ class Typist:
             )
         return values
 
-    def text(self, column: Column) -> Any:
+    def text(self, column: Column, categories: list[str] | None = None) -> Any:
         """Return a column as text, pointing out categories that may be meant as the same."""
         cells, name = column.cells, column.name
-        if not buffers(cells)[1].isascii():
+        categories = _categories(cells) if categories is None else categories
+        if not _is_composed("\n".join(categories).encode() or buffers(cells)[1].tobytes()):
             cells = _composed(cells)
-        seen = pc.unique(cells) if _has_repeats(cells) else cells[:0]
-        categories = seen.to_pylist() if len(seen) <= _MOST_CATEGORIES else []
+            categories = _categories(cells)
         if categories:
             marks = self.marks_in_text.intersection(categories)
         else:
@@ -142,6 +140,11 @@ class Typist:
                 f"Column {shown(name)} holds {shown(alike[totals[0]][0])}. Rows of totals count "
                 "as records unless skip_rows lists them."
             )
+
+    def _examine(self, column: Column) -> tuple[Numbers | None, list[str] | None]:
+        """Do the slow part of the work, which needs no other column and makes no remark."""
+        numbers = self._numbers(column, self.options.decimal_mark)
+        return numbers, None if numbers else _categories(column.cells)
 
     def _numbers(self, column: Column, mark: str | None) -> Numbers | None:
         """Read a column as numbers, unless it is plainly text."""
@@ -234,15 +237,15 @@ class Typist:
                 note(f"Took {listed(marks)} for missing in {{columns}}.", name)
 
 
-def _sample(cells: pa.Array, size: int) -> pa.Array:
-    return (
-        cells if len(cells) <= size else cells.take(np.linspace(0, len(cells) - 1, size, dtype=int))
-    )
+def _sample(cells: pa.Array) -> pa.Array:
+    return cells.take(np.linspace(0, len(cells) - 1, min(len(cells), _SAMPLE)).round().astype(int))
 
 
 def _mostly_words(cells: pa.Array) -> bool:
     """Say whether a column is not worth trying as numbers. Only a word can make it so."""
-    sample = _sample(cells, _SAMPLE).to_pylist()
+    sample = _sample(cells).to_pylist()
+    if sample.count("") * 2 > len(sample):
+        sample = _sample(cells.filter(~empty(cells))).to_pylist()
     if sum(
         cell[:1].isdigit() and cell[1:].replace(".", "", 1).isdigit() for cell in sample
     ) * 2 > len(sample):
@@ -250,16 +253,21 @@ def _mostly_words(cells: pa.Array) -> bool:
     return sum(map(is_words, sample)) > 3 * sum(numeral(cell) is not None for cell in sample)
 
 
-def _has_repeats(cells: pa.Array) -> bool:
-    """Say whether listing a column's distinct values is cheap enough to try."""
-    size = 2 * _MOST_CATEGORIES
-    return len(cells) <= size or len(pc.unique(cells[:size])) <= _MOST_CATEGORIES
+def _categories(cells: pa.Array) -> list[str]:
+    """Return a column's distinct values, or none if there are too many."""
+    start = 2 * _MOST_CATEGORIES
+    if len(cells) > start and len(pc.unique(cells[:start])) > _MOST_CATEGORIES:
+        return []
+    seen = pc.unique(cells)
+    return list(seen.to_pylist()) if len(seen) <= _MOST_CATEGORIES else []
+
+
+def _is_composed(content: bytes) -> bool:
+    return content.isascii() or unicodedata.is_normalized("NFC", content.decode())
 
 
 def _composed(cells: pa.Array) -> pa.Array:
     """Spell each accented letter one way: macOS stores the accent apart from its letter."""
-    if unicodedata.is_normalized("NFC", buffers(cells)[1].decode()):
-        return cells
     coded = cells.dictionary_encode()
     texts = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
     return pa.array(texts, pa.string()).take(coded.indices)

@@ -4,8 +4,12 @@ import codecs
 import re
 from contextlib import suppress
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from workbench.core import InputError
 from workbench.core.errors import shown
+from workbench.datasets.cells import as_one_cell
 from workbench.datasets.remarks import Remarks, listed
 
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.
@@ -26,7 +30,7 @@ _WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,19}")
 # Other encodings, read as Western, give runs of accents, or signs and capitals inside words.
 _NOT_WESTERN = re.compile(
     r"[^\x00-\x7f\xa0]{3}|[a-z][À-ÞŠŒŽŸ]|[ÂÃ][^\x00-\x7fÀ-ÿ]|[ƒˆ˜‚†‡‰¤¦¨¬¯¸]"
-    r"|[A-Za-z][„‹›•¡¢£¥§©«±¹³¶¼½¾¿÷][a-zß-ÿ]|^[À-ÿ]{2}$"
+    r"|[A-Z][ŠŒŽŸ][a-z]|[a-z]‘|[A-Za-z][„‹›•¡¢£¥§©«±¹³¶¼½¾¿÷][a-zß-ÿ]|^[À-ÿ]{2}$"
 )
 _SAMPLE_BYTES = 1 << 16
 
@@ -37,24 +41,32 @@ def as_utf8(content: bytes, encoding: str | None, remarks: Remarks) -> bytes:
     encoding = encoding or marked or _unmarked_utf16(content)
     if encoding is None:
         _refuse_binary(content)
-        encoding = "utf-8" if _is_utf8(content) else _legacy(content, remarks)
-    if not (encoding == "utf-8" and content.isascii()):
-        content = _decode(content, encoding).lstrip("\ufeff").encode()
-    if encoding != "utf-8":
+    if encoding not in (None, "utf-8") or not _is_utf8(content):
+        encoding = encoding or _legacy(content, remarks)
+        content = _decode(content, encoding).encode()
         remarks.note(f"The encoding is {encoding}.")
+    content = content.removeprefix(codecs.BOM_UTF8)
     if b"\0" in content:
         content = content.replace(b"\0", b"")
         remarks.note("Removed NUL characters.")
-    if b"\r" in content:
-        # A Windows program that translates line ends twice writes the first of these.
-        content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return content.removesuffix(b"\x1a")  # the end-of-file mark of DOS
+    return _with_line_feeds(content).removesuffix(b"\x1a")  # the end-of-file mark of DOS
+
+
+def _with_line_feeds(content: bytes) -> bytes:
+    """Turn the line ends of old Macs into line feeds. Those of Windows can stay."""
+    whole = as_one_cell(content, pa.large_binary())
+    if b"\r" not in content or not pc.match_substring_regex(whole, r"\r[^\n]")[0].as_py():
+        return content
+    # A program that translates line ends twice writes the first of these.
+    return content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _is_utf8(content: bytes) -> bool:
-    with suppress(UnicodeDecodeError):
-        return content.isascii() or bool(content.decode())
-    return False
+    try:
+        as_one_cell(content, pa.large_string()).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _decode(content: bytes, encoding: str) -> str:

@@ -255,6 +255,6 @@ def _numbers_are_names(first: Row, body: list[Row], numeric: list[int], remarks:
 
 def _names_or_data(row: Row) -> InputError:
     return InputError(
-        f"Row {row.number} could be names or data: {row.quoted()}. Set header_row to {row.number} "
-        "if it names the columns, or to 0 if no row does."
+        f"Row {row.number} could be names or data: {row.quoted()}. Set header_row to the row "
+        "that names the columns, or to 0 if none does."
     )

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from workbench.core import progress
-from workbench.datasets import cells as cell_tools
+from workbench.datasets.cells import Bytes, buffers
 
 _LOOKALIKES = str.maketrans(
     {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
@@ -33,6 +33,7 @@ _DIGITS = {
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 # One group of thousands, or three decimals: only the rest of the file can tell.
 _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_PIECE_ROWS = 1 << 16  # few enough that every pass after the first stays in the cache
 _EXACT_IN_FLOAT = 2**53
 
 
@@ -79,30 +80,58 @@ def numeral(text: str) -> Numeral | None:
 
 def plain_numbers(cells: pa.Array, mark: str | None) -> Numbers | None:
     """Read a column of bare numbers in bulk, or return `None` if it holds anything else."""
-    offsets, content = cell_tools.buffers(cells)
-    signs = content.translate(None, b"0123456789+-")
-    used = "," if b"," in signs else "." if b"." in signs else None
-    if signs.translate(None, b"eE" + (used or "").encode()) or (used and mark and used != mark):
+    pieces = []
+    for start in range(0, len(cells), _PIECE_ROWS):
+        if (piece := _plain_piece(cells[start : start + _PIECE_ROWS])) is None:
+            return None
+        pieces.append(piece)
+    marks = {piece.mark for piece in pieces if piece.mark}
+    if len({*marks, mark} - {None}) > 1:
         return None
-    lengths = np.diff(offsets)
+    values = np.concatenate([piece.values for piece in pieces])
+    if values.dtype.kind == "f" and not marks and (np.abs(values) >= _EXACT_IN_FLOAT).any():
+        return None
+    used = marks.pop() if marks else None
+    doubt = _doubt(cells, used) if used and not mark else None
+    return Numbers(values, mark=used, doubt=doubt, codes=any(piece.codes for piece in pieces))
+
+
+def _plain_piece(cells: pa.Array) -> Numbers | None:
+    offsets, characters = buffers(cells)
+    # From "+" to "9" lie the signs, both marks and the digits. The cast refuses their misuse.
+    has_letters = characters.max(initial=0) > ord("9")
+    if characters.min(initial=255) < ord("+") or (has_letters and not _only_exponents(characters)):
+        return None
+    commas, has_points = characters == ord(","), (characters == ord(".")).any()
+    used = "," if commas.any() else "." if has_points else None
     if used == ",":
-        content = content.replace(b",", b".")
-    present = None if lengths.all() else pa.py_buffer(np.packbits(lengths > 0, bitorder="little"))
+        if has_points:
+            return None
+        characters = characters + commas.view(np.uint8) * np.uint8(ord(".") - ord(","))
+    filled = offsets[1:] != offsets[:-1]
+    present = None if filled.all() else pa.py_buffer(np.packbits(filled, bitorder="little"))
     bare = pa.StringArray.from_buffers(
-        len(cells), pa.py_buffer(offsets), pa.py_buffer(content), present
+        len(cells), pa.py_buffer(offsets), pa.py_buffer(characters), present
     )
+    whole = not (used or has_letters)
     try:
-        values = bare.cast(pa.float64() if signs or present else pa.int64())
+        values = bare.cast(pa.int64() if whole and present is None else pa.float64())
     except pa.ArrowInvalid:
         return None
-    values = values.to_numpy(zero_copy_only=False, writable=True)
-    if present and not signs and (np.abs(values) >= _EXACT_IN_FLOAT).any():
-        return None
-    characters, starts = np.frombuffer(content, np.uint8), offsets[:-1][lengths > 1]
-    after_zero = characters[starts[characters[starts] == ord("0")] + 1]
-    codes = bool(((after_zero >= ord("0")) & (after_zero <= ord("9"))).any())
-    doubt = _doubt(cells, used) if used and not mark else None
-    return Numbers(values, mark=used, doubt=doubt, codes=codes)
+    codes = _has_leading_zero(offsets, characters)
+    return Numbers(values.to_numpy(zero_copy_only=False), mark=used, codes=codes)
+
+
+def _only_exponents(characters: Bytes) -> bool:
+    others = (characters > ord("9")) & (characters != ord("e")) & (characters != ord("E"))
+    return not others.any()
+
+
+def _has_leading_zero(offsets: NDArray[np.int32], characters: Bytes) -> bool:
+    is_digit = characters[1:] - np.uint8(ord("0")) < 10
+    pairs = np.append((characters[:-1] == ord("0")) & is_digit, False)
+    starts = np.flatnonzero(pairs.take(offsets[:-1], mode="clip"))
+    return bool((offsets[starts + 1] - offsets[starts] > 1).any())
 
 
 def _doubt(cells: pa.Array, mark: str) -> str | None:
@@ -132,8 +161,10 @@ def any_numbers(cells: pa.Array, mark: str | None) -> Numbers:
     if mark or any(votes.values()):
         doubt = None
     mark = mark or max(votes, key=votes.__getitem__)
-    unit = max(units, key=units.__getitem__)
     # A bare number among amounts of money is one too; among percentages it could be either.
+    if "%" not in units:
+        units[""] = 0
+    unit = max(units, key=units.__getitem__)
     allowed = (unit,) if unit == "%" else (unit, "")
     spelt = [
         number.spellings.get(mark, "") if number and number.unit in allowed else ""

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from workbench.datasets.header import Header, column_names
 from workbench.datasets.options import Names, Options, Rows
 from workbench.datasets.records import records
 from workbench.datasets.remarks import Remarks, counted, listed
-from workbench.datasets.user_file import UserFile
+from workbench.datasets.user_file import UserFile, read_bytes
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _TEXT_ONLY = ("encoding", "separator", "pad_rows")
@@ -82,24 +83,27 @@ def read_table(
         header_row=header_row, skip_rows=skip_rows, pad_rows=pad_rows, missing_marks=missing_marks,
         text_columns=text_columns, number_columns=number_columns,
     )  # fmt: skip
-    if not isinstance(path, str | PathLike | UserFile):
+    if isinstance(path, UserFile):
+        reading = read(path.name, path.content, options)
+    elif isinstance(path, str | PathLike):
+        reading = read(Path(path).name, read_bytes(path), options)
+    else:
         raise InputError(f"path must be the path of a file, got {shown(path)}")
-    reading = read(path if isinstance(path, UserFile) else UserFile.from_path(path), options)
     for warning in reading.warnings:
         warnings.warn(warning, TableWarning, stacklevel=2)
     reading.table.attrs.update(notes=reading.notes, warnings=reading.warnings)
     return reading.table
 
 
-def read(file: UserFile, options: Options) -> Reading:
+def read(name: str, content: bytes, options: Options) -> Reading:
     """Read a file that is in memory. Nothing of it is written to disk or kept."""
     remarks = Remarks()
     try:
-        columns = _columns(unpacking.unpack(file.content, remarks), options, remarks)
+        columns = _columns(unpacking.unpack(content, remarks), options, remarks)
     except InputError as error:
-        raise InputError(f"Cannot read the file {shown(file.name)}. {error}") from None
+        raise InputError(f"Cannot read the file {shown(name)}. {error}") from None
     table = pd.DataFrame(columns, copy=False)
-    notes = (_overview(file.name, table), *remarks.notes(), *_missing_values(columns))
+    notes = (_overview(name, table), *remarks.notes(), *_missing_values(columns))
     return Reading(table, notes, remarks.warnings())
 
 

@@ -77,8 +77,8 @@ def _blank(grid: Grid) -> Mask:
 
 def _without_blanks(grid: Grid, blank: Mask, skipped: Mask, remarks: Remarks) -> Grid:
     # Blank rows at the end are how files end; those among the data could be empty records.
-    before_the_end = np.logical_or.accumulate(~blank[::-1])[::-1]
-    if (inner := blank & before_the_end).any():
+    end = len(blank) - int(blank[::-1].argmin()) if not blank.all() else 0
+    if len(inner := np.flatnonzero(blank[:end])):
         remarks.note(f"Left out blank {rows_named(grid.numbers[inner])}.")
     return grid.without(blank | skipped)
 
@@ -88,12 +88,13 @@ def _repeated_headers(grid: Grid, header: Header) -> list[int]:
     names = header.names or []
     if len(names) == 1 and not any(numeral(grid.row(place)[0]) for place in _spread(grid)):
         return []
-    places = np.arange(len(grid.numbers) if names else 0)
+    if not any(map(is_words, names)):
+        return []
+    places = np.flatnonzero(among(grid.columns[0], names[:1]))
     for column, name in zip(grid.columns, names, strict=False):
         if len(places):
-            cells = column if len(places) == len(column) else column.take(places)
-            places = places[among(cells, [name])]
-    return [int(place) for place in places] if any(map(is_words, names)) else []
+            places = places[among(column.take(places), [name])]
+    return [int(place) for place in places]
 
 
 def _units(grid: Grid, header: Header, numeric: list[int], options: Options) -> list[int]:
@@ -149,6 +150,8 @@ def _is_total(grid: Grid, row: Row, numeric: list[int]) -> bool:
 def _refuse_second_table(
     grid: Grid, header: Header, unwanted: Mask, sample: list[Row], numeric: list[int]
 ) -> None:
+    if grid.numbers[-1] - header.start < len(grid.numbers):
+        return
     after_gap = np.flatnonzero((np.diff(grid.numbers, prepend=header.start - 1) > 1) & ~unwanted)
     for place in after_gap[:20]:
         row = _row(grid, place)

@@ -26,21 +26,29 @@ class UserFile:
     @classmethod
     def from_path(cls, path: str | PathLike[str]) -> Self:
         """Read a file from disk, refusing one that is too large."""
-        location = Path(path).expanduser()
-        try:
-            size = location.stat().st_size
-            if not location.is_file():
-                raise InputError(f"file {str(path)!r} is not a regular file")
-            _check_size(location.name, size, MOST_BYTES_FROM_DISK)
-            return cls(location.name, location.read_bytes())
-        except OSError as error:
-            raise InputError(f"file {str(path)!r} cannot be read: {error.strerror}") from None
+        return cls(Path(path).name, read_bytes(path))
 
     @classmethod
     def from_upload(cls, name: str, content: bytes) -> Self:
         """Take a file from a browser, whose own size check cannot be trusted."""
         _check_size(name, len(content), MOST_BYTES_UPLOADED)
         return cls(name, content)
+
+
+def read_bytes(path: str | PathLike[str]) -> bytes:
+    """Return a file's bytes, refusing one that is too large."""
+    try:
+        location = Path(path).expanduser()
+        size = location.stat().st_size
+        if location.is_file():
+            _check_size(location.name, size, MOST_BYTES_FROM_DISK)
+            return location.read_bytes()
+        cause = "it is not a regular file"
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError) as error:  # a NUL in the name; an unknown ~user
+        cause = getattr(error, "strerror", None) or str(error)
+    raise InputError(f"file {str(path)!r} cannot be read: {cause}")
 
 
 def _check_size(name: str, size: int, most: int) -> None:

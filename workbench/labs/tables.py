@@ -178,6 +178,6 @@ class TableLab(Lab):
             return "file is needed: choose a CSV, TSV, Excel or Parquet file. Links never hold one."
         try:
             options = Options.checked(**{name: getattr(self, name) for name in _OPTIONS})
-            return read(self.file, options)
+            return read(self.file.name, self.file.content, options)
         except InputError as error:
             return str(error)
