@@ -1,0 +1,153 @@
+"""The privacy loss of balls-in-bins batches (Chua et al. 2024; Choquette-Choo et al. 2024).
+
+With G the inner products of the bins' signals over σ², and u the output's product with each,
+the loss is ln mean e^(u − diag(G)/2). Without the example u is N(0, G); in bin i, N(Gᵢ, G).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.core.checks import Floats
+from workbench.core.device import to_host
+from workbench.training.accountants import central_limit_noise
+from workbench.training.draws import Simulator
+from workbench.training.monte_carlo import (
+    ESTIMATE,
+    MonteCarlo,
+    Simulation,
+    Weighted,
+    gathered,
+    tail_depth,
+)
+
+MOST_BINS = 3_000
+# A large loss comes from a jump in one bin, a drift in all, or both. Proposals are taken in
+# turn from this list of (jump, drift), in units of the tail's depth.
+_PROPOSALS = np.array(
+    [(0, 0), (0, 0.75), (0, 1.05), (0.4, 0.8), (0.4, 0.4), (0.8, 0.45), (0.8, 0), (1.1, 0)]
+)
+_MOST_KEPT_NORMALS = 2**24
+
+
+class BinsAccountant(MonteCarlo):
+    """Samples the loss, given the bins' inner products at σ = 1."""
+
+    def __init__(self, products: Floats, simulation: Simulation) -> None:
+        bins = len(products)
+        super().__init__(simulation, math.sqrt(products.diagonal().max()), bins, bins)
+        self._products = products / self.sensitivity**2
+        try:
+            self._factor = np.linalg.cholesky(self._products).T
+        except np.linalg.LinAlgError:  # bins with no step, or too alike to tell apart
+            values, vectors = np.linalg.eigh(self._products)
+            self._factor = (vectors * np.sqrt(np.maximum(values, 0))).T
+        self._on_device: dict[str, tuple[Any, Any]] = {}
+        self._kept: dict[tuple[int, int, str], tuple[Any, Any]] = {}
+
+    def guess(self, shift: float) -> float:
+        # Bins that resemble one another act like fewer independent ones.
+        distinct = 1 / self._products.mean()
+        return self.sensitivity * central_limit_noise(shift, 1 / distinct, round(distinct))
+
+    def loss(self, statistics: Any, halved_diagonal: Any) -> Any:
+        """Return ln(P/Q) for each row of u."""
+        xp = self.simulation.xp
+        peak, terms = _exponentials(xp, statistics - halved_diagonal)
+        return peak + xp.log(xp.mean(terms, axis=1))
+
+    def plain_losses(self, noise: float, count: int, source: Simulator) -> Sequence[Floats]:
+        xp, shift = self.simulation.xp, self.sensitivity / noise
+        normals, signals = self._draw(count, source, "float64")
+        halved = xp.asarray(self._products.diagonal() * shift**2 / 2)
+        absent = shift * normals
+        return to_host(self.loss(absent + shift**2 * signals, halved)), -to_host(
+            self.loss(absent, halved)
+        )
+
+    def weighted_losses(self, noise: float, delta: float, samples: int) -> Sequence[Weighted]:
+        xp, shift = self.simulation.xp, self.sensitivity / noise
+        diagonal = shift**2 * self._products.diagonal()
+        means = shift**2 * self._products.mean(axis=1)
+        deviation = math.sqrt(means.mean())
+        precision = "float32" if deviation > 0.01 else "float64"
+
+        def put(values: Floats) -> Any:
+            return xp.asarray(values, dtype=getattr(xp, precision))
+
+        depth = tail_depth(delta, deviation)
+        jumps = 1 + depth * _PROPOSALS[:, 0] / shift
+        drifts = depth * _PROPOSALS[:, 1] / deviation
+        halved, drift_direction, retreat = put(diagonal / 2), put(means), 0.9 * depth / deviation
+
+        def log_mixture(statistics: Any) -> Floats:
+            """Return the log density of the proposals' even mixture, relative to Q."""
+            centre, logs = to_host(xp.mean(statistics, axis=1)).astype(np.float64), []
+            for jump in np.unique(jumps).tolist():
+                drift = drifts[jumps == jump]
+                peak, terms = _exponentials(xp, jump * (statistics - jump * halved))
+                overlaps = np.exp(-jump * np.outer(means - means.min(), drift)) / means.size
+                sums = to_host(terms @ put(overlaps)).astype(np.float64)
+                offsets = drift * (jump * means.min() + drift * deviation**2 / 2)
+                logs.append(
+                    np.log(sums) + to_host(peak)[:, None] + np.outer(centre, drift) - offsets
+                )
+            every = np.concatenate(logs, axis=1)
+            peaks = every.max(axis=1)
+            mixed: Floats = peaks + np.log(np.exp(every - peaks[:, None]).mean(axis=1))
+            return mixed
+
+        def draw(index: int, count: int) -> Sequence[Floats]:
+            normals, signals = self._common_draws(index, count, precision, samples)
+            absent = shift * normals
+            turn = np.arange(count)[:, None] % len(_PROPOSALS)
+            moved = absent + put(shift**2 * jumps[turn]) * signals
+            moved += put(drifts[turn]) * drift_direction
+            remove = to_host(self.loss(moved, halved)).astype(np.float64)
+            # The add direction has the lighter tail, so it gets a quarter of the samples.
+            lowered = absent[: count // 4, :] - retreat * drift_direction
+            add = -to_host(self.loss(lowered, halved)).astype(np.float64)
+            centre = to_host(xp.mean(lowered, axis=1)).astype(np.float64)
+            add_logs = retreat * (centre + retreat * deviation**2 / 2)
+            return remove, remove - log_mixture(moved), add, add_logs
+
+        remove, remove_logs, add, add_logs = gathered(
+            self.simulation.chunks(samples, self.width), draw
+        )
+        return (remove, np.exp(remove_logs) / remove.size), (add, np.exp(add_logs) / add.size)
+
+    def _draw(self, count: int, source: Simulator, precision: str) -> tuple[Any, Any]:
+        """Return correlated normals, and the row of G of a random bin, for each sample."""
+        xp = self.simulation.xp
+        if precision not in self._on_device:
+            # Entries this small change nothing, and would make single precision subnormal.
+            factor, products = (
+                xp.asarray(np.where(np.abs(each) < 1e-18, 0, each), dtype=getattr(xp, precision))
+                for each in (self._factor, self._products)
+            )
+            self._on_device[precision] = factor, products
+        factor, products = self._on_device[precision]
+        bins = xp.astype(xp.floor(source.uniform(count) * self.width), xp.int64)
+        return source.normal((count, self.width), precision) @ factor, xp.take(
+            products, bins, axis=0
+        )
+
+    def _common_draws(
+        self, index: int, count: int, precision: str, samples: int
+    ) -> tuple[Any, Any]:
+        """Return the same draws at every noise, so that calibration sees a smooth function."""
+        if (key := (index, count, precision)) in self._kept:
+            return self._kept[key]
+        source = Simulator(self.simulation.xp, self.simulation.key, ESTIMATE, index)
+        drawn = self._draw(count, source, precision)
+        if 2 * samples * self.width <= _MOST_KEPT_NORMALS:
+            self._kept[key] = drawn
+        return drawn
+
+
+def _exponentials(xp: Any, logs: Any) -> tuple[Any, Any]:
+    """Return each row's largest entry, and e to the row less that."""
+    peak = xp.max(logs, axis=1)
+    return peak, xp.exp(xp.maximum(logs - peak[:, None], -50.0))

@@ -1,0 +1,61 @@
+"""Random numbers on whichever device an array namespace stands for."""
+
+import hashlib
+import math
+import secrets
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from workbench.core import checks
+from workbench.core.checks import Seed
+
+# (step, first entry, entry past the last) to standard normals; the same every time it is asked.
+Draws: TypeAlias = Callable[[int, int, int], Any]
+
+
+class Simulator:
+    """The namespace's own generator, for simulations. The standard has none, so NumPy's stands in."""
+
+    def __init__(self, xp: Any, *key: int) -> None:
+        self._xp = xp
+        seed = int(np.random.SeedSequence(key).generate_state(1, np.uint64)[0])
+        self._generator = getattr(xp, "random", np.random).default_rng(seed)
+
+    def normal(self, shape: tuple[int, ...], precision: str = "float64") -> Any:
+        """Draw standard normals."""
+        return self._xp.asarray(self._generator.standard_normal(shape, dtype=np.dtype(precision)))
+
+    def uniform(self, size: int) -> Any:
+        """Draw numbers strictly between 0 and 1. NumPy can give 0, and CuPy 1."""
+        return self._xp.clip(self._xp.asarray(self._generator.random(size)), 1e-300, 1 - 2.0**-53)
+
+
+def entropy(seed: Seed) -> int:
+    """Return one integer from which all of a simulation's streams are derived."""
+    return int(checks.generator(seed).integers(2**63))
+
+
+def seeded_draws(xp: Any, seed: Seed, precision: str) -> Draws:
+    """Return repeatable draws, which are quick and not private."""
+    key = entropy(seed)
+    return lambda step, start, stop: Simulator(xp, key, step, start).normal(
+        (stop - start,), precision
+    )
+
+
+def secret_draws(xp: Any, precision: str, key: bytes | None = None) -> Draws:
+    """Return draws expanded by SHAKE-256 from a key that the operating system supplies."""
+    secret = secrets.token_bytes(32) if key is None else key
+
+    def draw(step: int, start: int, stop: int) -> Any:
+        half = (stop - start + 1) // 2
+        stream = hashlib.shake_256(secret + step.to_bytes(8, "big") + start.to_bytes(8, "big"))
+        words = xp.asarray(np.frombuffer(stream.digest(16 * half), dtype=np.uint64))
+        uniform = (xp.astype(words, xp.float64) + 0.5) * 2.0**-64
+        radius, angle = xp.sqrt(-2 * xp.log(uniform[:half])), 2 * math.pi * uniform[half:]
+        normals = xp.concat([radius * xp.cos(angle), radius * xp.sin(angle)])
+        return xp.astype(normals[: stop - start], getattr(xp, precision))
+
+    return draw

@@ -1,0 +1,179 @@
+"""A strategy matrix as accountants see it, and its sensitivity."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numba import njit
+
+from workbench.core import InputError, progress
+from workbench.core.checks import Floats, Ints
+from workbench.training import filters
+
+MOST_SEARCH_WORK = 5 * 10**9  # steps² times participations
+MOST_MODE_ENTRIES = 5 * 10**7  # bins times the rows that are formed in full
+
+
+@dataclass(frozen=True, eq=False)
+class StrategyMatrix:
+    """A Toeplitz matrix of `steps` rows, with column t divided by `norms[t]` if there are norms.
+
+    `column` has no trailing zeros. `earliest_is_worst` marks a normalised matrix for which joining
+    as early as possible is known to be the worst case.
+    """
+
+    column: Floats
+    steps: int
+    norms: Floats | None = None
+    earliest_is_worst: bool = False
+
+    @property
+    def bands(self) -> int:
+        """How many diagonals are not zero."""
+        return self.column.size
+
+    @property
+    def column_norm(self) -> float:
+        """The largest norm of a column."""
+        if self.norms is None:
+            return float(np.linalg.norm(self.column))
+        return math.sqrt(self.squared_column_norms().max())
+
+    def first(self, steps: int) -> Self:
+        """Return what has been released after the first `steps` steps."""
+        if steps == self.steps:
+            return self
+        norms = None if self.norms is None else self.norms[:steps]
+        column = np.trim_zeros(self.column[:steps], "b")
+        return replace(self, column=column, steps=steps, norms=norms, earliest_is_worst=False)
+
+    def padded(self) -> Floats:
+        """Return the Toeplitz column at full length."""
+        return np.pad(self.column, (0, self.steps - self.bands))
+
+    def scales(self) -> Floats:
+        """Return what each column is multiplied by."""
+        return np.ones(self.steps) if self.norms is None else 1 / self.norms
+
+    def squared_column_norms(self) -> Floats:
+        """Return the diagonal of CᵀC."""
+        return np.cumsum(self.padded() ** 2)[::-1] * self.scales() ** 2
+
+    def entries(self, rows: Ints, columns: Ints) -> Floats:
+        """Return the chosen rows and columns. Those past the last step are zero."""
+        lags = rows[:, None] - columns
+        inside = (lags >= 0) & (lags < self.bands) & (rows[:, None] < self.steps)
+        block: Floats = np.where(inside, self.column[np.clip(lags, 0, self.bands - 1)], 0.0)
+        if self.norms is not None:
+            block /= self.norms[np.minimum(columns, self.steps - 1)]
+        return block
+
+    def sensitivity(self, separation: int, participations: int) -> tuple[float, bool]:
+        """Return the min-sep sensitivity or an upper bound on it, and whether it is exact."""
+        separation = min(separation, self.steps)
+        possible = -(-self.steps // separation)
+        times = min(participations, possible)
+        rounds = 0 if times == possible else times
+        if self.bands == 1:
+            return self.column_norm * math.sqrt(times), True
+        if self.bands <= separation or times == 1:
+            squares = self.squared_column_norms()  # the columns do not overlap
+            if np.diff(squares).max(initial=0) <= 1e-15 * squares[0]:
+                return math.sqrt(squares[::separation][:times].sum()), True
+            return math.sqrt(_best_pattern(squares, separation, rounds)), True
+        if self.earliest_is_worst:
+            pattern = np.zeros(self.steps)
+            pattern[: times * separation : separation] = 1
+            total = filters.divide(pattern * self.scales(), np.array([1, -self.column[1]]))
+            return float(np.linalg.norm(total)), True
+
+        bound = math.inf
+        if self.norms is None:
+            # The formula of Kalinin and Lampert (2024) needs a falling, non-negative column.
+            # The least such column above |c| makes it a bound for every other.
+            column = self.padded()
+            envelope = np.maximum.accumulate(np.abs(column[::-1]))[::-1]
+            bound = float(np.linalg.norm(filters.repeated(envelope, separation, times)))
+            if (envelope - column).max() <= 1e-15 * envelope[0]:
+                return bound, True
+        if self.steps**2 * max(rounds, 1) <= MOST_SEARCH_WORK:
+            return min(bound, self._searched(separation, rounds)), False
+        if math.isinf(bound):
+            raise InputError(
+                f"steps² times participations must be at most {MOST_SEARCH_WORK:,} for the "
+                f"sensitivity of this normalised strategy, got {self.steps:,} steps. "
+                "Use normalized=False."
+            )
+        return bound, False
+
+    def _searched(self, separation: int, rounds: int) -> float:
+        """Return the bound of Choquette-Choo et al. (2023), one row of CᵀC at a time."""
+        backwards, scales = self.padded()[::-1].copy(), self.scales()
+        row, best = np.zeros(self.steps + 1), np.empty(self.steps)
+        for stop in range(self.steps, 0, -256):
+            progress.report()
+            _search_rows(backwards, scales, separation, rounds, max(stop - 256, 0), stop, row, best)
+        return math.sqrt(_best_pattern(best, separation, rounds))
+
+    def bin_products(self, bins: int) -> Floats:
+        """Return the inner products of the sums of columns i, i + bins, …, for each bin i."""
+        # Only the last columns are cut short, so the rows before them are Toeplitz.
+        scales = self.scales()
+        rescaled = np.flatnonzero(scales != scales[0])
+        split = int(rescaled.min(initial=self.steps))
+        if max(self.steps / 100, self.steps - split) * bins > MOST_MODE_ENTRIES:
+            raise InputError(
+                f"{self.steps:,} steps in {bins:,} bins is too many for this strategy: steps times "
+                f"bins may be {100 * MOST_MODE_ENTRIES:,}, or {MOST_MODE_ENTRIES:,} if normalised"
+            )
+        common = scales[0] * filters.repeated(self.padded(), bins, self.steps)
+        delayed = np.concatenate([np.zeros(bins - 1), common])
+        products = np.zeros((bins, bins))
+        products[-1] = np.correlate(delayed[: split + bins - 1], delayed[:split])[::-1]
+        edge = delayed[split - 1 : split + bins - 1][::-1]
+        for i in range(bins - 2, -1, -1):
+            products[i, : i + 1] = products[i + 1, 1 : i + 2] + edge[i] * edge[: i + 1]
+        products += np.tril(products, -1).T
+
+        tails = np.array(
+            [delayed[split + bins - 1 - i :][: self.steps - split] for i in range(bins)]
+        )
+        for start in rescaled:
+            progress.report()
+            change = (scales[start] - scales[0]) * self.column[: self.steps - start]
+            tails[start % bins, start - split :][: change.size] += change
+        return products + tails @ tails.T
+
+
+@njit(cache=True, nogil=True)
+def _search_rows(
+    backwards: Floats,
+    scales: Floats,
+    separation: int,
+    rounds: int,
+    start: int,
+    stop: int,
+    row: Floats,
+    best: Floats,
+) -> None:
+    sizes = np.empty(scales.size)
+    for i in range(stop - 1, start - 1, -1):
+        for j in range(scales.size):
+            row[j] = row[j + 1] + backwards[i] * backwards[j]
+            sizes[j] = abs(row[j]) * scales[j]
+        best[i] = scales[i] * _best_pattern(sizes, separation, rounds)
+
+
+@njit(cache=True, nogil=True)
+def _best_pattern(values: Floats, separation: int, rounds: int) -> float:
+    """Return the largest sum of `rounds` values `separation` apart; 0 rounds means any number."""
+    current = np.zeros(values.size + separation)
+    fewer = np.zeros(current.size) if rounds else current
+    best = 0.0
+    for _ in range(max(rounds, 1)):
+        fewer, current, best = current, fewer, 0.0
+        for i in range(values.size - 1, -1, -1):
+            best = max(best, values[i] + fewer[i + separation])
+            current[i] = best
+    return best

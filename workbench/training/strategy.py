@@ -1,0 +1,188 @@
+"""What every strategy offers, given its first column and its recurrence."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench.core import InputError, checks
+from workbench.core.checks import Floats, Seed
+from workbench.core.device import namespace
+from workbench.core.errors import shown
+from workbench.training import draws, filters
+from workbench.training.matrix import StrategyMatrix
+from workbench.training.streaming import NoiseStream, Recurrence
+from workbench.training.workload import PREFIX_SUMS, Workload, checked
+
+MOST_STEPS = 10**7
+MOST_DENSE_STEPS = 5_000
+MOST_FILTER_WORK = 10**10  # steps times bands
+MOST_STREAM_BYTES = 2**36
+
+
+class Strategy(ABC):
+    """A lower-triangular C. A run releases Cx + σz, so step t adds σ·(C⁻¹z)ₜ to its gradients.
+
+    C can depend on the number of steps: account and train with the same number. With
+    `normalized`, each column is divided by its norm. Strategies cannot be changed.
+    """
+
+    normalized: bool
+
+    def __init__(self, normalized: bool = False, **arguments: object) -> None:
+        if not isinstance(normalized, bool | np.bool_):
+            raise InputError(f"normalized must be True or False, got {shown(normalized)}")
+        self._arguments: dict[str, object]
+        given = {**arguments, "normalized": bool(normalized)}
+        vars(self).update(given, _arguments=given)
+
+    @property
+    @abstractmethod
+    def stored_vectors(self) -> int:
+        """How many arrays the size of the model `noise` keeps between steps."""
+
+    @abstractmethod
+    def _column(self, steps: int) -> Floats:
+        """Return the start of the Toeplitz column, before normalisation. The rest is zero."""
+
+    @abstractmethod
+    def _recurrence(self, steps: int) -> Recurrence:
+        """Return how to apply the inverse of that Toeplitz matrix."""
+
+    def build(self, steps: int) -> StrategyMatrix:
+        """Return the matrix in the compact form that accountants use."""
+        steps = checks.integer("steps", steps, at_least=1, at_most=MOST_STEPS)
+        matrix = StrategyMatrix(np.trim_zeros(self._column(steps)[:steps], "b"), steps)
+        if not self.normalized:
+            return matrix
+        return StrategyMatrix(matrix.column, steps, np.sqrt(matrix.squared_column_norms()))
+
+    def coefficients(self, steps: int) -> Floats:
+        """Return the first column of C."""
+        matrix = self.build(steps)
+        column: Floats = matrix.padded() * matrix.scales()[0]
+        return column
+
+    def matrix(self, steps: int) -> Floats:
+        """Return C in full."""
+        every = np.arange(checks.integer("steps", steps, at_least=1, at_most=MOST_DENSE_STEPS))
+        return self.build(steps).entries(every, every)
+
+    def sensitivity(self, steps: int, separation: int = 1, participations: int = 1) -> float:
+        """Return how far one example can move Cx, if it joins steps at least `separation` apart.
+
+        This is exact for the usual strategies and an upper bound otherwise; the `kind` of a
+        `MinSep` profile says which.
+        """
+        separation = checks.integer("separation", separation, at_least=1)
+        participations = checks.integer("participations", participations, at_least=1)
+        return self.build(steps).sensitivity(separation, participations)[0]
+
+    def error_by_step(
+        self, steps: int, noise_multiplier: float = 1.0, workload: Workload = PREFIX_SUMS
+    ) -> Floats:
+        """Return the standard deviation of the noise in the model after each step."""
+        noise = checks.number("noise_multiplier", noise_multiplier, at_least=0)
+        matrix, workload = self.build(steps), checked(workload)
+        steps, recurrence = matrix.steps, self._recurrence(matrix.steps)
+        _check_work(steps, recurrence.stored)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if matrix.norms is None:
+                squares = np.cumsum(recurrence.solve(workload.coefficients(steps)) ** 2)
+            else:
+                inverse = np.trim_zeros(recurrence.solve(filters.impulse(steps)), "b")
+                _check_work(steps, inverse.size)
+                squares = filters.scaled_errors(
+                    inverse, matrix.norms, workload.momentum, workload.decay
+                )
+            errors = noise * workload.rates(steps) * np.sqrt(squares)
+        return np.where(np.isnan(errors), math.inf, errors)  # an unstable C⁻¹ overflows
+
+    def rmse(
+        self, steps: int, noise_multiplier: float = 1.0, workload: Workload = PREFIX_SUMS
+    ) -> float:
+        """Return the root mean square of `error_by_step`: σ·‖AC⁻¹‖/√steps."""
+        with np.errstate(over="ignore"):
+            return math.sqrt(np.mean(self.error_by_step(steps, noise_multiplier, workload) ** 2))
+
+    def noise(
+        self,
+        shape: int | Sequence[int],
+        *,
+        steps: int,
+        noise_multiplier: float,
+        seed: Seed = None,
+        device: str = "auto",
+        dtype: str = "float64",
+    ) -> NoiseStream:
+        """Return an iterator over each step's noise, for gradients clipped to norm 1.
+
+        It is keyed by the operating system. A `seed` makes it repeatable, and so not private.
+        """
+        noise = checks.number("noise_multiplier", noise_multiplier, at_least=0)
+        sizes = shape if isinstance(shape, Sequence) else (shape,)
+        shape = tuple(checks.integer("shape", size, at_least=0) for size in sizes)
+        precision = checks.one_of("dtype", getattr(dtype, "__name__", str(dtype)), _ITEM_BYTES)
+        matrix, xp = self.build(steps), namespace(device)
+        recurrence = self._recurrence(matrix.steps)
+        needed = (recurrence.stored + 1) * math.prod(shape) * _ITEM_BYTES[precision]
+        if needed > MOST_STREAM_BYTES:
+            raise InputError(
+                f"shape {shape} with {recurrence.stored:,} stored vectors needs {needed:,} bytes; "
+                f"the limit is {MOST_STREAM_BYTES:,}"
+            )
+        source = (
+            draws.secret_draws(xp, precision)
+            if seed is None
+            else draws.seeded_draws(xp, seed, precision)
+        )
+        return NoiseStream(
+            recurrence, noise / matrix.scales(), shape, source,
+            xp=xp, precision=precision, private=seed is None,
+        )  # fmt: skip
+
+    def correlate(self, normals: ArrayLike, *, device: str = "cpu") -> Any:
+        """Return C⁻¹z for your own draws z, one per step, by the recurrence that `noise` uses."""
+        given, xp = checks.array("normals", normals), namespace(device)
+        if given.ndim == 0 or given.size == 0:
+            raise InputError(f"normals must hold a draw for each step, got shape {given.shape}")
+        flat = xp.asarray(given.reshape(len(given), -1))
+        stream = NoiseStream(
+            self._recurrence(len(given)),
+            1 / self.build(len(given)).scales(),
+            given.shape[1:],
+            lambda step, start, stop: flat[step, start:stop],
+            xp=xp,
+        )
+        return xp.stack(list(stream))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a strategy cannot be changed; make another with the new {name}")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash((type(self), *self._arguments.values()))
+
+    def __repr__(self) -> str:
+        given = (
+            f"{name.removeprefix('_')}={value!r}"
+            for name, value in self._arguments.items()
+            if value is not None and value is not False and value != PREFIX_SUMS
+        )
+        return f"{type(self).__name__}({', '.join(given)})"
+
+
+_ITEM_BYTES = {"float64": 8, "float32": 4}
+
+
+def _check_work(steps: int, bands: int) -> None:
+    if steps * bands > MOST_FILTER_WORK:
+        raise InputError(
+            f"steps times bands must be at most {MOST_FILTER_WORK:,} to compute the error, "
+            f"got {steps:,} × {bands:,}"
+        )
