@@ -10,7 +10,7 @@ import param
 
 from workbench.core import InputError, checks
 from workbench.labs.memo import Memo
-from workbench.labs.settings import Pick, Setting, When
+from workbench.labs.settings import File, Pick, Setting, When
 from workbench.labs.summary import Summary
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -119,6 +119,22 @@ class Lab(param.Parameterized):
                 if isinstance(getattr(member, "part", None), Part):
                     found.setdefault(name, member.part)
         return found
+
+    @classmethod
+    def groups(cls) -> dict[str | None, list[str]]:
+        """Return the settings under each heading of a form, with the advanced ones last, as None."""
+        settings = cls.settings()
+        found: dict[str | None, list[str]] = {}
+        for name, setting in settings.items():
+            # A file belongs right after the choice that asks for it, even when it is inherited.
+            choice = next(iter(setting.when), name)
+            if isinstance(setting, File) and (
+                beside := found.get(settings[choice].group, [])
+            ).count(choice):
+                beside.insert(beside.index(choice) + 1, name)
+            elif not setting.advanced:
+                found.setdefault(setting.group, []).append(name)
+        return {**found, None: [name for name in settings if settings[name].advanced]}
 
     @classmethod
     def configure(cls, settings: Mapping[str, Any], *, preset: str | None = None) -> Self:

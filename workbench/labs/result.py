@@ -1,10 +1,14 @@
 """What `workbench.run` returns."""
 
+import json
+import math
+from collections import deque
 from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
 
+from workbench.datasets import UserFile
 from workbench.labs.lab import Lab
 from workbench.labs.summary import Scalar, Summary
 
@@ -49,10 +53,29 @@ class Result:
 
     def table(self, name: str) -> pd.DataFrame:
         """Compute one of the lab's tables."""
-        table = None
-        for table in self.lab.stream(name):  # noqa: B007 (the last one is complete)
-            pass
-        return table
+        return deque(self.lab.stream(name), maxlen=1).pop()
+
+    def to_json(self) -> str:
+        """Return the settings and the summary. Infinity and NaN, which JSON lacks, become text."""
+        declared = self.lab.settings()
+        settings = {
+            name: declared[name].spell(value) if isinstance(value, UserFile) else value
+            for name, value in self.settings.items()
+        }
+        values = {
+            name: str(value) if isinstance(value, float) and not math.isfinite(value) else value
+            for name, value in self.values.items()
+        }
+        record = {
+            "lab": self.lab.key,
+            "settings": settings,
+            "answer": self.answer,
+            "values": values,
+            "kinds": self.kinds,
+            "warnings": list(self.summary.warnings),
+            "notes": list(self.summary.notes),
+        }
+        return json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False)
 
     def __repr__(self) -> str:
         return f"<Result of {self.lab.key!r}: {self.answer}>"

@@ -145,6 +145,12 @@ class Pick(Text):
 
     options_method: str
 
+    @staticmethod
+    def by_label(value: str, options: Mapping[str, str] | None) -> dict[str, str]:
+        """Return a menu's entries. They include the value, even while it is not allowed."""
+        entries = {label: name for name, label in (options or {}).items()}
+        return entries if value in entries.values() else {value: value, **entries}
+
 
 @dataclass(frozen=True, kw_only=True)
 class File(Setting):

@@ -13,7 +13,7 @@ from workbench.core.checks import Floats, Ints, Seed
 from workbench.core.noise import NoiseSource
 from workbench.core.standard_profiles import PureProfile
 from workbench.spr.problem import Outputs
-from workbench.spr.respondents import ThresholdTest, Tests, symbols_below
+from workbench.spr.respondents import Tests, ThresholdTest, symbols_below
 
 MOST_CHANNEL_ENTRIES = 50_000_000
 NEIGHBOURS = "any two answers of one respondent"
@@ -52,6 +52,11 @@ class Mechanism:
     def output_laws(self) -> tuple[Floats, Floats]:
         """The chance of each output under p0 and under p1."""
         return self._randomized.laws
+
+    @property
+    def separates(self) -> bool:
+        """Whether some number of respondents can tell p0 from p1."""
+        return self._tests.possible
 
     @property
     def profile(self) -> PrivacyProfile:

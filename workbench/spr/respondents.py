@@ -66,13 +66,14 @@ class Tests:
             math.sqrt(law @ (self._ratios - law @ self._ratios) ** 2) for law in self._laws
         ]
         self._distance = distance
+        self.possible = distance > 1e-200
         self._step = min(math.sqrt(4 * distance) / 16, 0.01)
         self._lattice = functools.lru_cache(maxsize=2)(self._rounded)
 
     def smallest(self, alpha: float, beta: float) -> ThresholdTest:
         """Return the test on the fewest respondents found to meet both errors."""
         alpha, beta = _error("alpha", alpha), _error("beta", beta)
-        if not self._distance > 1e-200:
+        if not self.possible:
             raise InputError("p0 and p1 give the same answers, so no number of respondents will do")
         most = MOST_EXACT_BINARY if self._binary else MOST_EXACT
         most = min(most, int(min(alpha, beta) * 1e13))  # keeps round-off under 1% of the errors

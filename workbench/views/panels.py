@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
+
 from workbench.core.figures import Rounding
 from workbench.labs import Lab
 from workbench.labs.registry import module_name
@@ -31,6 +33,13 @@ class Chart:
     wide: bool = False
     height: int = 320
     pin: bool = True
+
+    def of(self, lab: Lab, tables: Mapping[str, pd.DataFrame]) -> Any:
+        """Draw the chart, or return None if one of its tables is missing."""
+        if not tables.keys() >= set(self.parts):
+            return None
+        settings = {name: getattr(lab, name) for name in self.settings}
+        return self.draw(*(tables[name] for name in self.parts), **settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +80,15 @@ class View:
 
     panels: tuple[Panel, ...]
     how_it_works: str
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        return {panel.name: panel for panel in self.panels if isinstance(panel, Chart)}
+
+    @property
+    def parts(self) -> list[str]:
+        """The tables that the panels need, in page order."""
+        return list(dict.fromkeys(name for panel in self.panels for name in panel.parts))
 
 
 def view_of(lab: type[Lab]) -> View:

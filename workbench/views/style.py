@@ -56,3 +56,8 @@ def lines(
 def marker(x: float) -> Any:
     """Return the vertical line that shows where the current setting is."""
     return hv.VLine(x).opts(color=REFERENCE, line_dash="dotted", line_width=1.5)
+
+
+def shorten(text: str, longest: int) -> str:
+    """Cut a user's label to a length that leaves room for the chart."""
+    return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -1,0 +1,5 @@
+"""The ndis page, for `panel serve apps/*.py`."""
+
+from workbench.views.server import app
+
+app("ndis").servable()

@@ -1,0 +1,5 @@
+"""The overview page, for `panel serve apps/*.py`."""
+
+from workbench.views.server import app
+
+app("overview").servable()

@@ -1,0 +1,5 @@
+"""The pufferfish page, for `panel serve apps/*.py`."""
+
+from workbench.views.server import app
+
+app("pufferfish").servable()

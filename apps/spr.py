@@ -1,0 +1,5 @@
+"""The spr page, for `panel serve apps/*.py`."""
+
+from workbench.views.server import app
+
+app("spr").servable()

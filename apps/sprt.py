@@ -1,0 +1,5 @@
+"""The sprt page, for `panel serve apps/*.py`."""
+
+from workbench.views.server import app
+
+app("sprt").servable()

@@ -1,0 +1,5 @@
+"""The sweeps page, for `panel serve apps/*.py`."""
+
+from workbench.views.server import app
+
+app("sweeps").servable()

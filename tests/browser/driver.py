@@ -1,0 +1,150 @@
+"""Starting the product's servers on loopback, and using their pages as a visitor does."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect, sync_playwright
+
+ROOT = Path(__file__).resolve().parents[2]
+PATIENCE = 120_000  # milliseconds; the first visit may wait for Numba
+expect.set_options(timeout=PATIENCE)
+
+
+def chromium_path():
+    names = [os.environ.get("WORKBENCH_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, filter(None, names))), None)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium_path(), args=["--disable-gpu"]
+        )
+        yield browser
+        browser.close()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    def __init__(self, process, port, log):
+        self.process, self.port, self._log = process, port, log
+        self.url = f"http://localhost:{port}"
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+
+@contextmanager
+def running(*command, port=None, cwd=ROOT, env=None):
+    """Run `python COMMAND --port N` until the block ends."""
+    port = port or free_port()
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        process = subprocess.Popen(
+            [sys.executable, *command, "--port", str(port)],
+            stdout=log, stderr=subprocess.STDOUT, cwd=cwd, env={**os.environ, **(env or {})},
+            start_new_session=True,
+        )  # fmt: skip
+        server = Server(process, port, Path(log.name))
+        try:
+            deadline = time.monotonic() + PATIENCE / 1000
+            while not _listening(port):
+                assert process.poll() is None and time.monotonic() < deadline, server.log
+                time.sleep(0.1)
+            yield server
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def dashboard(*options, **keywords):
+    return running("-m", "workbench", "serve", *options, **keywords)
+
+
+def _listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Visitor:
+    """One browser profile. `faults` collects console errors and requests that would leave."""
+
+    def __init__(self, browser, width=1400, height=1000):
+        self.context = browser.new_context(viewport={"width": width, "height": height})
+        self.context.set_default_timeout(PATIENCE)
+        self.faults = []
+        self.context.route(_leaves_loopback, self._block)
+        self.page = self.context.new_page()
+        self.page.on("pageerror", lambda error: self.faults.append(f"page error: {error}"))
+        self.page.on("console", self._heard)
+        self.answer = self.page.locator(".answer .wb-answer")
+
+    def _block(self, route):
+        self.faults.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    def _heard(self, message):
+        if message.type == "error":
+            self.faults.append(f"console: {message.text} at {message.location.get('url')}")
+
+    def open(self, url):
+        self.page.goto(url)
+        return self.settle()
+
+    def settle(self):
+        """Wait until the lab has nothing left to compute, and return its answer."""
+        expect(self.page.locator(".status .wb-state")).to_have_text("Up to date")
+        return self.answer.inner_text()
+
+    def control(self, name):
+        return self.page.locator(f".setting-{name}")
+
+    def type(self, name, text):
+        box = self.control(name).get_by_role("textbox")
+        box.fill(text)
+        box.blur()
+
+    def choose(self, name, label):
+        """Pick from a setting's menu, or from the presets if the name is "preset"."""
+        menu = self.page.locator(".preset") if name == "preset" else self.control(name)
+        menu.get_by_role("combobox").click()
+        self.page.get_by_role("option", name=label, exact=True).click()
+
+    def upload(self, path, name="file"):
+        self.control(name).locator("input[type=file]").set_input_files(path)
+
+    def download(self, label):
+        with self.page.expect_download() as started:
+            self.page.get_by_role("button", name=re.compile(f"{label}$")).click()
+        return started.value.suggested_filename, Path(started.value.path()).read_bytes()
+
+    def close(self):
+        self.context.close()
+
+
+def _leaves_loopback(url):
+    address = urlsplit(url)
+    return address.scheme in ("http", "https") and address.hostname not in (
+        "localhost",
+        "127.0.0.1",
+    )

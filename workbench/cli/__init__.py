@@ -1,0 +1,29 @@
+"""The `workbench` command. Each subcommand imports its heavy libraries only when it runs."""
+
+import argparse
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+
+import workbench
+
+_COMMANDS = ("serve", "notebooks", "run", "sweep", "data")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit code: 2 for bad input."""
+    parser = argparse.ArgumentParser(prog="workbench", description=workbench.__doc__)
+    parser.add_argument("--version", action="version", version=workbench.__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in _COMMANDS:
+        if importlib.util.find_spec(f"{__name__}.{name}"):
+            importlib.import_module(f"{__name__}.{name}").add_parser(commands)
+    parsed = parser.parse_args(arguments)
+    try:
+        return int(parsed.handler(parsed))
+    except workbench.InputError as error:
+        print(f"workbench: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

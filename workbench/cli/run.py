@@ -1,0 +1,144 @@
+"""`workbench run`, whose flags are a lab's settings."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from workbench.core import InputError, checks, progress
+from workbench.core.errors import not_one_of
+
+if TYPE_CHECKING:
+    from workbench.labs import Lab, Result
+    from workbench.labs.settings import Setting
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="answer one lab's question",
+        epilog="`workbench run LAB --help` lists that lab's settings.",
+    )
+    parser.add_argument("lab", nargs="?", metavar="LAB", help="without it, list the labs")
+    parser.add_argument("settings", nargs=argparse.REMAINDER, metavar="--SETTING VALUE")
+    parser.set_defaults(handler=_run)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from workbench import labs
+    from workbench.labs.settings import File
+
+    if arguments.lab is None:
+        for name in labs.available():
+            print(f"{name:18}{labs.find(name).question}")
+        return 0
+    lab = labs.find(arguments.lab)
+    parser, flags = _lab_parser(lab)
+    options, unknown = parser.parse_known_args(_attach_values(arguments.settings, flags))
+    if unknown:
+        raise not_one_of("an option", unknown[0].partition("=")[0], flags)
+    given = {
+        name: text if isinstance(setting, File) else setting.parse(name, text)
+        for name, setting in lab.settings().items()
+        if (text := getattr(options, f"setting_{name}")) is not None
+    }
+    tables = [checks.one_of("table", name, lab.parts()) for name in options.table]
+    if options.json and tables and not options.out:
+        raise InputError("--table with --json needs --out, since both would print")
+    if options.out:
+        from workbench.views import export
+
+        export.check_folder(options.out)
+    with _progress_bar():
+        result = labs.Result.of(lab.configure(given, preset=options.preset))
+        written = export.save_all(result, options.out, tables) if options.out else []
+        printed = [] if options.out else [result.table(name) for name in tables]
+    print(result.to_json() if options.json else _describe(result))
+    for table in printed:
+        print(f"\n{table.to_string(index=False)}")
+    if written:
+        print(f"Wrote {len(written)} files to {options.out}", file=sys.stderr)
+    return 0
+
+
+def _lab_parser(lab: "type[Lab]") -> tuple[argparse.ArgumentParser, list[str]]:
+    parser = argparse.ArgumentParser(
+        prog=f"workbench run {lab.key}",
+        usage="%(prog)s [--SETTING VALUE ...] [--json] [--out DIR]",
+        description=lab.question,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--preset", metavar="NAME", help=f"start from: {', '.join(lab.presets)}")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--out", metavar="DIR", help="write tables, charts and a report there")
+    parser.add_argument(
+        "--table", action="append", default=[], metavar="NAME",
+        help=f"also compute: {', '.join(lab.parts())}",
+    )  # fmt: skip
+    group, flags = parser.add_argument_group("settings"), ["--preset", "--out", "--table"]
+    for name, setting in lab.settings().items():
+        flags.append(f"--{name.replace('_', '-')}")
+        group.add_argument(
+            flags[-1],
+            dest=f"setting_{name}",
+            metavar="VALUE",
+            help=_help(setting).replace("%", "%%"),
+        )
+    return parser, flags
+
+
+def _attach_values(words: list[str], flags: list[str]) -> list[str]:
+    """Join each flag to its value, which argparse would take for a flag if it began with -."""
+    joined, rest = [], iter(words)
+    for word in rest:
+        flag, equals, value = word.partition("=")
+        flag = flag.replace("_", "-")
+        if flag not in flags:
+            joined.append(word)
+        elif equals or (following := next(rest, None)) is not None:
+            joined.append(f"{flag}={value if equals else following}")
+        else:
+            raise InputError(f"{flag} needs a value")
+    return joined
+
+
+def _help(setting: "Setting") -> str:
+    from workbench.labs.settings import Choice
+
+    choices = f" One of: {', '.join(setting.options)}." if isinstance(setting, Choice) else ""
+    default = setting.spell(setting.default).replace("\n", "; ")
+    return f"{setting.help}{choices}" + (f" Default: {default}" if default else "")
+
+
+def _describe(result: "Result") -> str:
+    summary = result.summary
+    width = max((len(value.label) for value in summary.values.values()), default=0)
+    values = [
+        f"  {value.label:{width}}  {value.text}" + (f"  ({value.kind})" if value.kind else "")
+        for value in summary.values.values()
+    ]
+    remarks = [*(f"Warning: {text}" for text in summary.warnings), *summary.notes]
+    return "\n\n".join(filter(None, [summary.answer, "\n".join(values), "\n".join(remarks)]))
+
+
+@contextmanager
+def _progress_bar() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Working", total=None)
+
+        def show(fraction: float | None, message: str) -> None:
+            if fraction is not None:
+                bar.update(
+                    task, total=1, completed=fraction, description=escape(message or "Working")
+                )
+
+        with progress.listen(show):
+            yield

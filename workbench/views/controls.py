@@ -1,0 +1,150 @@
+"""The dashboard's controls, generated from a lab's settings."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import panel_material_ui as pmui
+
+from workbench.datasets import UserFile
+from workbench.datasets.user_file import MOST_BYTES_UPLOADED
+from workbench.labs import Lab
+from workbench.labs.settings import Choice, File, Flag, Number, Pick, Setting, Text
+from workbench.views import markup, shell, sliders
+
+# Called with a setting's name, and a function that returns its new value or raises InputError.
+OnChange = Callable[[str, Callable[[], object]], None]
+_FIELD = {"sizing_mode": "stretch_width", "margin": (7, 0), "size": "small"}
+
+
+class Control:
+    """The widgets of one setting, in `view`."""
+
+    def __init__(self, name: str, setting: Setting, on_change: OnChange) -> None:
+        self._name, self._setting, self._on_change = name, setting, on_change
+        self._showing = False
+        self._value: object = setting.default
+        self._stops = sliders.stops(setting) if isinstance(setting, Number) else []
+        self._field = _field(setting)
+        self._field.param.watch(self._edited, "value")
+        self.view = self._field
+        if self._stops:
+            self._slider = pmui.IntSlider(
+                start=0, end=len(self._stops) - 1, value=sliders.nearest(self._stops, setting.default),
+                label=setting.label, show_value=False, tooltips=False, size="small",
+                sizing_mode="stretch_width", margin=(-8, 8, 0, 8), sx=_LABEL_ONLY_READ_ALOUD,
+            )  # fmt: skip
+            self._slider.param.watch(self._slid, "value")
+            self.view = pmui.Column(
+                self._field, self._slider, sizing_mode="stretch_width", margin=0
+            )
+        self.view.css_classes = [f"setting-{name}"]
+
+    def show(self, value: Any, options: Mapping[str, str] | None, rejected: bool) -> None:
+        """Show the setting's value. What was rejected stays, so that it can be corrected."""
+        setting, field = self._setting, self._field
+        self._showing = True
+        try:
+            if "error_state" in field.param:
+                field.error_state = rejected
+            if isinstance(setting, File):
+                field.label = value.name if value else setting.label
+            elif isinstance(setting, Pick):
+                field.param.update(options=setting.by_label(value, options), value=value)
+            elif isinstance(setting, Choice | Flag):
+                field.value = value
+            elif not rejected and (value != self._value or not self._spells(field.value, value)):
+                field.param.update(value=setting.spell(value), value_input=setting.spell(value))
+            if self._stops and not rejected:
+                self._slider.value = sliders.nearest(self._stops, value)
+            self._value = value
+        finally:
+            self._showing = False
+
+    def _spells(self, text: str, value: object) -> bool:
+        try:
+            return bool(self._setting.parse(self._name, text) == value)
+        except ValueError:
+            return False
+
+    def _edited(self, event: Any) -> None:
+        if not self._showing and event.new is not None:
+            self._on_change(self._name, lambda: self._read(event.new))
+
+    def _read(self, given: Any) -> object:
+        if isinstance(self._setting, File):
+            return UserFile.from_upload(
+                self._field.filename, given.encode() if isinstance(given, str) else bytes(given)
+            )
+        return given if isinstance(given, bool) else self._setting.parse(self._name, given)
+
+    def _slid(self, event: Any) -> None:
+        if not self._showing:
+            self._on_change(self._name, lambda: self._stops[event.new])
+
+
+class Form:
+    """Every control of a lab, in `view`: the common ones by group, the advanced ones folded."""
+
+    def __init__(self, lab: type[Lab], on_change: OnChange) -> None:
+        settings = lab.settings()
+        self.controls = {
+            name: Control(name, setting, on_change) for name, setting in settings.items()
+        }
+        self._sections: list[tuple[Any, list[str]]] = []
+        items = []
+        for group, names in lab.groups().items():
+            views = [self.controls[name].view for name in names]
+            if group is None:
+                section = pmui.Details(*views, title="Advanced", collapsed=True, **shell.DETAILS)
+            else:
+                title = (
+                    [shell.html(markup.tag("h2", "title", group), margin=(8, 0, 2, 0))]
+                    if group
+                    else []
+                )
+                section = pmui.Column(*title, *views, sizing_mode="stretch_width", margin=0)
+            self._sections.append((section, names))
+            items.append(section)
+        self.view = pmui.Column(*items, sizing_mode="stretch_width", margin=0)
+
+    def show(
+        self,
+        lab: Lab,
+        options: Mapping[str, Mapping[str, str]],
+        rejected: Mapping[str, str],
+    ) -> None:
+        """Show a lab's values, and only the controls that matter at them."""
+        in_use = lab.in_use()
+        for name, control in self.controls.items():
+            control.view.visible = name in in_use
+            control.show(getattr(lab, name), options.get(name), name in rejected)
+        for section, names in self._sections:
+            section.visible = any(name in in_use for name in names)
+
+
+_LABEL_ONLY_READ_ALOUD = {"& .MuiFormLabel-root": {"display": "none"}}
+
+
+def _field(setting: Setting) -> Any:
+    common = {"label": setting.label, "description": setting.help, **_FIELD}
+    if isinstance(setting, Choice):
+        return pmui.Select(options=_by_label(setting.options), value=setting.default, **common)
+    if isinstance(setting, Pick):
+        return pmui.Select(options=[setting.default], value=setting.default, **common)
+    if isinstance(setting, Flag):
+        return pmui.Switch(value=setting.default, **common)
+    if isinstance(setting, File):
+        return pmui.FileInput(
+            accept=setting.accept, max_file_size=MOST_BYTES_UPLOADED, chunk_size=4 * 2**20,
+            variant="outlined", **common,
+        )  # fmt: skip
+    text = setting.spell(setting.default)
+    if isinstance(setting, Text) and setting.lines > 1:
+        return pmui.TextAreaInput(value=text, rows=setting.lines, max_length=setting.most, **common)
+    if isinstance(setting, Number) and setting.blank:
+        common["label"] = f"{setting.label} (blank: {setting.blank})"
+    return pmui.TextInput(value=text, **common)
+
+
+def _by_label(options: Mapping[str, str]) -> dict[str, str]:
+    return {label: value for value, label in options.items()}

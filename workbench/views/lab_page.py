@@ -1,0 +1,196 @@
+"""A lab's dashboard page: the answer, its panels, and the controls beside them."""
+
+import threading
+from html import escape
+from typing import Any
+from urllib.parse import urlencode
+
+import panel as pn
+import panel_material_ui as pmui
+
+from workbench.labs import Lab
+from workbench.views import links, markup, shell
+from workbench.views.controls import Form
+from workbench.views.downloads import Downloads
+from workbench.views.painter import Painter
+from workbench.views.panels import Panel, view_of
+from workbench.views.session import BUSY, Session, Snapshot
+
+_PAGE_ARGUMENTS = ("theme", "lab")
+_OWN_SETTINGS = "Your own settings"
+_BUTTON = {"variant": "outlined", "size": "small", "margin": (0, 8, 0, 0)}
+
+
+class LabPage:
+    """One visitor's page, in `page`."""
+
+    def __init__(self, lab: type[Lab]) -> None:
+        query = shell.query_arguments()
+        self._kept = {name: query.pop(name) for name in _PAGE_ARGUMENTS if name in query}
+        first, rejected = links.from_query(lab, query)
+        view = view_of(lab)
+        self._session = Session(first, view.parts)
+        for name, message in rejected.items():
+            self._session.reject(name, message)
+        self._document, self._location = pn.state.curdoc, pn.state.location
+        self._scheduled = threading.Lock()
+        self._linked = first
+        self._presets = {key: lab.configure({}, preset=key).in_use() for key in lab.presets}
+        self._painting = False
+
+        self._form = Form(lab, self._session.change)
+        self._preset = pmui.Select(
+            label="Start from", size="small", sizing_mode="stretch_width", margin=(7, 0),
+            options={preset.title: key for key, preset in lab.presets.items()} | {_OWN_SETTINGS: "-"},
+            disabled_options=["-"], css_classes=["preset"],
+        )  # fmt: skip
+        self._preset.param.watch(self._preset_chosen, "value")
+        self._errors = shell.html(
+            css_classes=["errors"], styles={"position": "sticky", "top": "0", "z-index": "2"}
+        )
+        self._answer = shell.html(css_classes=["answer"])
+        self._cards = [_PanelCard(panel, self._session) for panel in view.panels]
+        self._downloads = Downloads(self._session, view)
+        self.page = shell.page(
+            lab.title,
+            [
+                shell.card(
+                    shell.html(markup.tag("p", "lead", lab.question)), self._answer, self._actions()
+                ),
+                *(card.view for card in self._cards),
+                shell.card(
+                    shell.html(markup.heading("How it works")),
+                    *_prose(view.how_it_works),
+                    wide=False,
+                ),
+                shell.card(self._downloads.view, wide=False),
+            ],
+            [self._errors, self._preset, self._form.view],
+        )
+        self._paint(self._session.snapshot())
+        # Painting before the browser has the page would send it changes to models it lacks.
+        pn.state.onload(self._loaded)
+        pn.state.on_session_destroyed(lambda _, close=self._session.close: close())
+        self._session.start()
+
+    def _actions(self) -> Any:
+        self._pin = pmui.Button(label="Pin this result", icon="push_pin", **_BUTTON)
+        self._pin.on_click(lambda _: self._session.toggle_pin())
+        self._stop = pmui.Button(label="Cancel", **_BUTTON)
+        self._stop.on_click(self._stop_or_resume)
+        self._status = shell.html(css_classes=["status"], align="center")
+        return pmui.Row(
+            self._pin, self._stop, self._status, sizing_mode="stretch_width", margin=(10, 0, 0, 0)
+        )
+
+    def _stop_or_resume(self, _: Any) -> None:
+        if self._stop.label == "Cancel":
+            self._session.cancel()
+        else:
+            self._session.resume()
+
+    def _preset_chosen(self, event: Any) -> None:
+        if not self._painting and event.new in self._presets:
+            self._session.use_preset(event.new)
+
+    def _loaded(self) -> None:
+        self._session.notify = self._schedule
+        self._schedule()
+
+    def _schedule(self) -> None:
+        """Ask for one repaint on the event loop, however many changes arrive before it."""
+        if self._scheduled.acquire(blocking=False):
+            self._document.add_next_tick_callback(self._repaint)
+
+    def _repaint(self) -> None:
+        self._scheduled.release()
+        with pn.io.hold(self._document):
+            self._paint(self._session.snapshot())
+
+    def _paint(self, state: Snapshot) -> None:
+        self._painting = True
+        try:
+            in_use = state.wanted.in_use()
+            self._preset.value = next(
+                (key for key, preset in self._presets.items() if preset == in_use), "-"
+            )
+        finally:
+            self._painting = False
+        self._form.show(state.wanted, state.options, state.rejected)
+        self._errors.object = markup.errors(state.errors)
+        busy, cancelled = state.in_state(*BUSY), state.in_state("cancelled")
+        self._stop.param.update(
+            label="Resume" if cancelled and not busy else "Cancel", disabled=not (busy or cancelled)
+        )
+        self._pin.param.update(
+            label="Unpin" if state.pinned else "Pin this result", disabled=state.result is None
+        )
+        for card in self._cards:
+            card.paint(state)
+        self._answer.object = markup.live_answer(state)
+        self._status.object = markup.status(state)
+        if self._location is not None:
+            self._follow_in_address(state.wanted)
+            self._downloads.show(state, self._link(state.result.lab) if state.result else None)
+
+    def _query(self, lab: Lab) -> str | None:
+        query = links.to_query(lab)
+        return query and "?" + "&".join(filter(None, [urlencode(self._kept), query]))
+
+    def _link(self, lab: Lab) -> str | None:
+        query = self._query(lab)
+        return query and self._location.href.partition("?")[0] + query
+
+    def _follow_in_address(self, lab: Lab) -> None:
+        if lab is not self._linked:
+            self._linked = lab
+            self._location.search = (
+                self._query(lab) or (self._kept and "?" + urlencode(self._kept)) or ""
+            )
+
+
+class _PanelCard:
+    """One chart or table, with its title, state and caption."""
+
+    def __init__(self, panel: Panel, session: Session) -> None:
+        self._painter = Painter(panel)
+        self._heading = shell.html(self._painter.heading, margin=(0, 0, 6, 0))
+        self._body = self._painter.chart.pane if self._painter.chart else shell.html()
+        self._compute = []
+        if any(session.snapshot().wanted.parts()[name].on_request for name in panel.parts):
+            self._compute = [pmui.Button(label="Compute", visible=False, **_BUTTON)]
+            self._compute[0].on_click(lambda _: session.resume(panel.parts))
+        self.view = shell.card(
+            self._heading,
+            *self._compute,
+            self._body,
+            shell.html(markup.tag("p", "caption", panel.caption)),
+            wide=panel.wide,
+            css_classes=[f"panel-{panel.name}"],
+        )
+
+    def paint(self, state: Snapshot) -> None:
+        painter = self._painter
+        painter.update(state)
+        self.view.visible = painter.visible
+        self._heading.object = painter.heading
+        self._body.styles = {"opacity": "0.45" if painter.stale else "1"}
+        if painter.chart is None:
+            self._body.object = painter.table
+        for button in self._compute:
+            button.visible = painter.on_request
+
+
+def _prose(text: str) -> list[Any]:
+    """Return panes for Markdown with $$formulas$$, which the Markdown pane cannot set offline."""
+    look = {"sizing_mode": "stretch_width", "margin": 0, "styles": {"font-size": "0.9rem"}}
+    scrolls = [":host { overflow: auto hidden; max-width: 100%; contain: inline-size; }"]
+    return [
+        pn.pane.LaTeX(
+            f"$${escape(piece, quote=False)}$$", renderer="katex", stylesheets=scrolls, **look
+        )
+        if index % 2
+        else pn.pane.Markdown(piece, **look)
+        for index, piece in enumerate(text.split("$$"))
+        if piece.strip()
+    ]

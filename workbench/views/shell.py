@@ -1,0 +1,101 @@
+"""What every dashboard page shares: the header, cards, and where the other pages are."""
+
+import importlib.util
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any
+from urllib.parse import urlencode
+
+import panel as pn
+import panel_material_ui as pmui
+
+from workbench import labs
+from workbench.labs.registry import TOPICS
+from workbench.views import style
+from workbench.views.components import Html, Window
+
+NAME = "DP Workbench"
+DETAILS = {"sizing_mode": "stretch_width", "margin": (8, 0), "variant": "outlined"}
+_THEME = {
+    "light": {"palette": {"primary": {"main": "#17639A"}}},
+    "dark": {"palette": {"primary": {"main": style.SKY}}},
+}
+_TYPE = {"typography": {"button": {"textTransform": "none"}}}
+
+# `panel serve apps/*.py` has a route for each topic; `workbench serve` has one for each lab.
+routes_by_topic: ContextVar[bool] = ContextVar("routes_by_topic", default=False)
+offered: ContextVar[Sequence[str] | None] = ContextVar("offered", default=None)
+
+
+def lab_names() -> Sequence[str]:
+    """Return the labs that this server offers."""
+    return offered.get() or labs.available()
+
+
+def has_sweeps() -> bool:
+    return offered.get() is None and importlib.util.find_spec("workbench.views.sweeps") is not None
+
+
+def href(page: str) -> str:
+    """Return the relative address of a lab, of "sweeps" or of "overview", in the same theme."""
+    query = {"theme": "dark"} if query_arguments().get("theme") == "dark" else {}
+    route = "./" if page == "overview" and not routes_by_topic.get() else page
+    if routes_by_topic.get():
+        route = next((topic for topic, names in TOPICS.items() if page in names), page)
+        if route != page:
+            query["lab"] = page
+    return f"{route}?{urlencode(query)}" if query else route
+
+
+def query_arguments() -> dict[str, str]:
+    """Return the query that this page was opened with, as text."""
+    given = pn.state.session_args or {}
+    return {name: values[-1].decode(errors="replace") for name, values in given.items()}
+
+
+def html(text: str = "", **options: Any) -> Any:
+    """Return a pane for HTML from `markup`."""
+    return Html(object=text, **{"sizing_mode": "stretch_width", "margin": 0, **options})
+
+
+def card(*contents: Any, wide: bool = True, **options: Any) -> Any:
+    """Return a card that fills a row or, on a large screen, half of one."""
+    paper = pmui.Paper(
+        *contents, variant="outlined", sizing_mode="stretch_width", margin=0,
+        sx={"p": 1.5, "height": "100%", "minWidth": 0},
+    )  # fmt: skip
+    return pmui.Grid(paper, size={"xs": 12, "lg": 12 if wide else 6}, **options)
+
+
+def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
+    """Return a page of cards. On a phone the sidebar starts closed, behind a button."""
+    entries = {"overview": "Overview", **{name: labs.find(name).title for name in lab_names()}}
+    if has_sweeps():
+        entries["sweeps"] = "Sweeps"
+    menu = pmui.MenuButton(
+        label="Labs",
+        items=[{"label": text, "href": href(name), "target": "_self"} for name, text in entries.items()],
+        variant="text", sx={"color": "inherit"}, margin=0,
+    )  # fmt: skip
+    opener = pmui.Button(label="Settings", icon="tune", visible=False, margin=(0, 0, 8, 0))
+    window = Window(width=0, height=0, margin=0)
+    grid = pmui.Grid(*cards, container=True, spacing=1.5, sizing_mode="stretch_width", margin=0)
+    built = pmui.Page(
+        title=title,
+        meta_title=f"{title} · {NAME}" if title != NAME else NAME,
+        site_url=href("overview"),
+        header=[pn.layout.HSpacer(), menu],
+        main=[pmui.Column(opener, grid, window, sizing_mode="stretch_width", margin=(12, 4))],
+        sidebar=[pmui.Column(*sidebar, sizing_mode="stretch_width", margin=(8, 14))] if sidebar else [],
+        sidebar_width=330,
+        theme_config={mode: {**colours, **_TYPE} for mode, colours in _THEME.items()},
+        dark_theme=query_arguments().get("theme") == "dark",
+        busy_indicator=None,
+    )  # fmt: skip
+
+    def fit_to_phone(_: Any) -> None:
+        built.sidebar_open, opener.visible = False, bool(sidebar)
+
+    window.param.watch(fit_to_phone, "narrow")
+    opener.on_click(lambda _: built.param.update(sidebar_open=True))
+    return built
