@@ -42,7 +42,7 @@ class LabPage:
         self._preset = pmui.Select(
             label="Start from", size="small", sizing_mode="stretch_width", margin=(7, 0),
             options={preset.title: key for key, preset in lab.presets.items()} | {_OWN_SETTINGS: "-"},
-            disabled_options=["-"], css_classes=["preset"],
+            css_classes=["preset"],
         )  # fmt: skip
         self._preset.param.watch(self._preset_chosen, "value")
         self._errors = shell.html(

@@ -83,7 +83,7 @@ def _tidy(plot: Any, _: Any) -> None:
     plot.handles["tidied"] = True
     figure = plot.state
     figure.toolbar.logo = None
-    figure.update(background_fill_alpha=0, border_fill_alpha=0, outline_line_alpha=0)
+    figure.update(background_fill_alpha=0, border_fill_alpha=0, outline_line_color=None)
     for axis in figure.axis:
         axis.update(axis_label_text_font_style="normal", axis_label_text_font_size="12px")
     for legend in figure.legend:
