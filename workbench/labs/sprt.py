@@ -71,7 +71,7 @@ class SprtLab(SequentialLab):
         shown, checked = self._performance(self.method), self._simulated()
         test, simulation = shown.test, checked.under_h0
         assert isinstance(simulation, sprt.Simulation)
-        published = self._performance("laplace")
+        published = self._measured(self.test_of("laplace", as_published=True), LAW_WORK)
         best, skipped = self._best()
         saving = published.samples / best.samples if best else None
         saving_kind = (
@@ -82,7 +82,9 @@ class SprtLab(SequentialLab):
         least = sum(least_means(self.problem(), self.epsilon)) / 2
         values = {
             "best_method": Value("Best sound method", best.test.method if best else None),
-            "best_samples": Value("Its mean samples", best and best.samples, best and best.kind),
+            "best_samples": Value(
+                "Its mean samples", best.samples if best else None, best.kind if best else None
+            ),
             "saving": Value(
                 "Times fewer than Laplace", saving, saving_kind if best else None, "down"
             ),
@@ -137,22 +139,23 @@ class SprtLab(SequentialLab):
             answer += f", {more}{saving} times fewer than the published Laplace test's "
             answer += _about(published)
         if shown not in (best, published):
-            answer += f"; {LABELS[self.method]} needs {_about(shown)}"
+            tuned = ", as set here," if self.method in ("laplace", best.test.method) else ""
+            answer += f"; {LABELS[self.method]}{tuned} needs {_about(shown)}"
         return answer + "."
 
     def _best(self) -> tuple[Performance | None, list[str]]:
         """Return the sound method with the least mean, and those that could not be designed."""
-        best, skipped = None, []
+        tests, skipped = [], []
         for name in sorted(METHODS, key=lambda name: name not in ("batched", "calibrated")):
-            if not METHODS[name].sound or (
-                name == self.method and self.uses("kappa") and self.kappa < 1
-            ):
-                continue
             try:
-                test = self.test_of(name)
+                if METHODS[name].sound:
+                    tests.append(self.test_of(name, as_published=True))
             except TooMuchWorkError:
                 skipped.append(name)
-                continue
+        if METHODS[self.method].sound and not (self.uses("kappa") and self.kappa < 1):
+            tests.append(self.test_of(self.method))
+        best = None
+        for test in tests:
             # A few trials settle most contests, and are far quicker than an exact law.
             if best and self._measured(test, _GLANCE_WORK).samples > 2 * best.samples:
                 continue

@@ -24,7 +24,7 @@ from workbench.sprt.problem import TooMuchWorkError
 FIRST, SECOND = "First stream", "Its neighbour"
 FOR_H0, FOR_H1, OBSERVED, AT_LEAST = "Accepts H₀", "Accepts H₁", "Observed", "Confidence bound"
 
-_AUDITED = (*CHOSEN, "stream", "position", "trials", "confidence", "seed", "device")
+_AUDITED = (*CHOSEN, "pattern", "position", "trials", "confidence", "seed", "device")
 _LENGTH, _POINTS = 30_000, 300
 _MOST_STEPS = {"cpu": 1e8, "cuda": 1e10}
 
@@ -40,7 +40,7 @@ class SprtAuditLab(SequentialLab):
         "wald": Preset("Wald's test gives an observation away", {"method": "wald"}),
         "laplace": Preset("Laplace stays within ε", {"method": "laplace"}),
         "turning": Preset(
-            "A stream that pushes Laplace harder", {"method": "laplace", "stream": "turning"}
+            "A stream that pushes Laplace harder", {"method": "laplace", "pattern": "turning"}
         ),
         "batched": Preset("Batched uses all of its ε", {"method": "batched"}),
     }
@@ -50,12 +50,12 @@ class SprtAuditLab(SequentialLab):
         "subsampled_published", LABELS, label="Method audited",
         help="Subsampled methods are audited by simulation, and the others exactly.",
     )  # fmt: skip
-    stream = settings.choice(
+    pattern = settings.choice(
         "ones",
         {
             "ones": "All ones",
             "zeros": "All zeros",
-            "turning": "Ones until it might stop, then zeros",
+            "turning": "Ones until few runs are left, then zeros",
             "h0": "A random draw from H₀",
             "h1": "A random draw from H₁",
         },
@@ -66,13 +66,13 @@ class SprtAuditLab(SequentialLab):
         help="The neighbouring stream differs here, and nowhere else.",
     )  # fmt: skip
     trials = settings.integer(
-        30_000, bounds=(10, 10**8), slider=(1_000, 1_000_000), log=True, label="Simulated runs",
-        help="For a subsampled method: runs of each stream to choose an event, and again to test it.",
+        40_000, bounds=(10, 10**8), slider=(1_000, 1_000_000), log=True, label="Simulated runs",
+        help="If it subsamples: runs of each stream to choose an event, and again to test it.",
         advanced=True,
     )  # fmt: skip
     confidence = settings.number(
         0.999, bounds=(0.5, 1 - 1e-9), slider=(0.9, 0.9999), label="Confidence", advanced=True,
-        help="For a subsampled method: the chance that the bound on the loss is a true one.",
+        help="If it subsamples: the chance that the bound on the loss is a true one.",
     )  # fmt: skip
 
     def summary(self) -> Summary:
@@ -115,8 +115,8 @@ class SprtAuditLab(SequentialLab):
             answer = "These two streams stop alike, so they reveal nothing; others will not."
         elif simulated:
             answer = (
-                f"With {100 * self.confidence:.10g}% confidence the privacy loss is at least {loss}, "
-                f"which {'refutes' if found.refuted else 'does not refute'} {claim}."
+                f"With {100 * self.confidence:.10g}% confidence the privacy loss is at least "
+                f"{loss}, which {'refutes' if found.refuted else 'does not refute'} {claim}."
             )
         else:
             amount = loss if found.kind == Kind.EXACT else f"at least {loss}"
@@ -142,19 +142,19 @@ class SprtAuditLab(SequentialLab):
         )  # fmt: skip
 
     def _first_stream(self, test: sprt.SequentialTest) -> Bits:
-        if self.stream in ("h0", "h1"):
-            rate = self.p0 if self.stream == "h0" else self.p1
-            return (np.random.default_rng([self.seed, 1]).random(_LENGTH) < rate).astype(np.uint8)
-        stream = np.full(_LENGTH, self.stream != "zeros", np.uint8)
-        if self.stream == "turning":
+        if self.pattern in ("h0", "h1"):
+            rate = self.p0 if self.pattern == "h0" else self.p1
+            return np.array(np.random.default_rng([self.seed, 1]).random(_LENGTH) < rate, np.uint8)
+        stream = np.full(_LENGTH, self.pattern != "zeros", np.uint8)
+        if self.pattern == "turning":
             runs = simulation.simulate(
                 test.rule,
                 stream ^ np.uint8(test.problem.flipped),
                 test.max_samples,
-                trials=200,
+                trials=400,
                 seed=0,
             )
-            stream[runs.quantile(0.5) - 1 :] = 0
+            stream[runs.quantile(0.995) - 1 :] = 0
         return stream
 
     @part("Stopping times on the two streams", reads=_AUDITED)
@@ -239,4 +239,5 @@ def _steps_within(laws: tuple[sprt.StoppingLaw, ...]) -> Ints:
 def _going(law: sprt.StoppingLaw, steps: Ints) -> Floats:
     """Return the chance of not having decided after each step."""
     later = np.append(np.cumsum((law.to_h0 + law.to_h1)[::-1])[::-1], 0)
-    return later[np.searchsorted(law.times, steps, side="right")] + law.undecided
+    going: Floats = later[np.searchsorted(law.times, steps, side="right")] + law.undecided
+    return going

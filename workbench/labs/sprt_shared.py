@@ -1,9 +1,8 @@
 """What the two sequential-test labs share: their settings, and measuring within a budget."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from workbench.core import Kind, checks
 from workbench.labs import settings
@@ -99,15 +98,15 @@ class SequentialLab(Lab):
 
     def options(self, method: str, epsilon: float, **tuning: float | None) -> Options:
         return Options(
-            epsilon=np.inf if method == "wald" else epsilon,
+            epsilon=math.inf if method == "wald" else epsilon,
             delta=self.delta if method in GAUSSIAN_METHODS else 0.0,
             max_samples=self.max_samples,
             **tuning,  # type: ignore[arg-type]
         )
 
-    def test_of(self, method: str) -> SequentialTest:
-        """Return a method's test as published, or with the options set if it is the one chosen."""
-        tuned = METHODS[method].options if method == self.method else ()
+    def test_of(self, method: str, *, as_published: bool = False) -> SequentialTest:
+        """Return a method's test. The options set apply to the method chosen, and no other."""
+        tuned = METHODS[method].options if method == self.method and not as_published else ()
         tuning = {name: getattr(self, name) for name in tuned if name in CHOSEN}
         if tuning.get("batch_size") is not None:
             checks.integer("batch_size", self.batch_size, at_least=1, at_most=self.max_samples)
@@ -133,10 +132,9 @@ class Performance:
 
     @property
     def samples_se(self) -> float:
+        """The standard error of `samples`."""
         laws = self.under_h0, self.under_h1
-        return float(
-            np.hypot(*(law.mean_se if isinstance(law, Simulation) else 0 for law in laws)) / 2
-        )
+        return math.hypot(*(law.mean_se for law in laws if isinstance(law, Simulation))) / 2
 
     @property
     def undecided(self) -> float:

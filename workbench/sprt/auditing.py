@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from workbench.core import InputError, Kind, checks, progress
-from workbench.core.checks import Floats, Seed
+from workbench.core.checks import Floats, Ints, Seed
 from workbench.core.figures import format_number
 from workbench.core.standard_profiles import DiscreteProfile
 from workbench.sprt import simulation, streams
@@ -84,7 +84,7 @@ def audit(
     return _exact(test, pair)
 
 
-def outcome_chances(laws: tuple[StoppingLaw, StoppingLaw]) -> tuple[Floats, Floats]:
+def outcome_chances(laws: tuple[StoppingLaw, StoppingLaw]) -> tuple[Ints, Floats]:
     """Return the times at which either law stops, and `chances[stream, decision, time]`."""
     times = np.union1d(*(law.times[law.to_h0 + law.to_h1 > 0] for law in laws))
     chances = np.zeros((2, 2, times.size))
@@ -139,7 +139,7 @@ def _exact(test: SequentialTest, pair: tuple[Bits, Bits]) -> Audit:
 
     # A chance too small to resolve must not pass for an impossible outcome.
     error = 0.0 if test.method == "wald" else 4 * streams.NEGLECTED
-    loss = loss_if_out_by(error)
+    loss = float(f"{loss_if_out_by(error):.10g}")  # later digits are rounding noise
     resolved = math.isclose(loss, loss_if_out_by(error / 1000), abs_tol=_LOSS_ERROR / 10)
     # The very largest ratio may be at an outcome that never happens: name a likely one near it.
     ratios = chances[:, kept].min(axis=0) / chances[:, kept].max(axis=0)
@@ -183,7 +183,8 @@ def _simulated(
     seen, fresh = (
         np.array([_event_chances(run, cuts) for run in two]) for two in (runs[:2], runs[2:])
     )
-    promise = loss_at_least(seen, seen[::-1], trials, confidence, test.delta)
+    # A stricter level for choosing keeps luck in a rare event from winning.
+    promise = loss_at_least(seen, seen[::-1], trials, 1 - (1 - confidence) / 1000, test.delta)
     likelier, shape, cut = np.unravel_index(promise.argmax(), promise.shape)
     chances = fresh[:, shape, cut]
     loss = float(
@@ -213,7 +214,7 @@ _EVENTS = (
 )
 
 
-def _event_chances(law: StoppingLaw, cuts: Floats) -> Floats:
+def _event_chances(law: StoppingLaw, cuts: Ints) -> Floats:
     """Return the chance of each of `_EVENTS`, at each cut."""
     reached = np.pad(np.cumsum([law.to_h0, law.to_h1], axis=1), ((0, 0), (1, 0)))
     by = reached[:, np.searchsorted(law.times, cuts, side="right")]

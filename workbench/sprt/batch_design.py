@@ -24,7 +24,11 @@ def batched_rule(problem: Problem, epsilon: float, max_samples: int, size: int |
     if size is not None:
         rule, _ = _with_size(problem, epsilon, size, _WIDEST)
     else:
-        rule = _best_size(problem, epsilon, min(max_samples, MOST_BATCH))
+        largest = min(max_samples, MOST_BATCH)
+        rule = (
+            _best_size(problem, epsilon, largest)
+            or _with_size(problem, epsilon, largest, _WIDEST)[0]
+        )
     if rule is None:
         tried = f"batch_size {size:,}" if size else f"up to {min(max_samples, MOST_BATCH):,}"
         raise TooMuchWorkError(

@@ -11,7 +11,7 @@ from workbench.sprt import batches
 from workbench.sprt.problem import Problem, TooMuchWorkError
 from workbench.sprt.rules import BatchRule, IntervalRule, Noise
 
-MOST_FIXED = 10**12
+MOST_FIXED = 10**8
 
 
 def mean_lower_bounds(

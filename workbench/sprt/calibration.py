@@ -18,7 +18,7 @@ _MARGIN, _WINDOW = 1.2e-3, 8e-4
 _MOST_NEWTON_STEPS, _MOST_ROUNDS = 10, 4
 _LAWS_IN_A_SEARCH = 12
 _EXPECTED_ERRORS, _LEAST_TRIALS = 150, 1000
-_STEP_COST = 10  # of a simulated step, in the exact law's units of work
+_STEP_COST = 5  # per step of the first guess, which is generous, in the exact law's units
 
 Excess = Callable[[Floats], Floats]
 
@@ -45,7 +45,7 @@ def calibrated_rule(problem: Problem, noise: Noise, most_work: float) -> Interva
                 rule_at(heights), p, 2**40,
                 tolerance=(1e-2 if rough else 1e-4) * target,
                 fineness=(0.5 if rough else 1.25) * fineness,
-                most_work=most_work / _LAWS_IN_A_SEARCH,
+                most_work=most_work / _LAWS_IN_A_SEARCH / (3 if rough else 1),
             )
             for p, target in zip((problem.p1, problem.p0), targets, strict=True)
         )  # fmt: skip

@@ -161,7 +161,9 @@ def _interval_trials(
                 _refill(words, done // 2, trial, key0, key1)
             draw, word = words[place], words[place + np.uint64(1)]
             kept += draw < kept_below
-            ones += (draw < kept_below and stream[done] != 0) if stream.size else draw < one_below
+            if stream.size:
+                one_below = kept_below if stream[done] else 0
+            ones += draw < one_below
             total = ones - plan.centre * kept
             low_gap, high_gap = plan.low + total, plan.high - total
             if plan.rescaled:
@@ -169,7 +171,8 @@ def _interval_trials(
                     continue
                 weight = (done + 1) / (plan.keep_rate * kept)
                 low_gap, high_gap = weight * low_gap, weight * high_gap
-            if reach[np.uint64(word >> 24)] < min(low_gap + low_room, high_gap + high_room):
+            most = reach[np.uint64(word >> 24)]
+            if most < low_gap + low_room and most < high_gap + high_room:
                 continue
             low_room, high_room = _corrections(plan, done + 1)
             low_room, high_room = low_room + low_z, high_room + high_z

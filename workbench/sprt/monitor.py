@@ -68,8 +68,10 @@ class Monitor:
         A list or an array is checked whole first. An iterator is read only as far as needed.
         """
         if isinstance(observations, Iterator):
-            while not self.finished and (observation := next(observations, self)) is not self:
+            for observation in () if self.finished else observations:
                 self.update(observation)
+                if self.finished:
+                    break
             return self.outcome
         for bit in checked_bits("observations", observations):
             if self.finished:
@@ -128,7 +130,7 @@ class _RunningSum:
     def take(self, bit: int, step: int) -> Side | None:
         rule = self._rule
         # The comparison is made whether or not the observation is kept, or it would show which.
-        if self._source.bernoulli(rule.keep_rate, 1)[0]:
+        if rule.keep_rate == 1 or self._source.bernoulli(rule.keep_rate, 1)[0]:
             self._total += bit - self._centre
         low, high = (Fraction(float(boundary.at(step))) for boundary in (rule.low, rule.high))
         return self._comparison.side(self._total, -low, high)

@@ -32,22 +32,25 @@ class NoisyComparison:
     def __init__(self, noise: Noise, source: NoiseSource) -> None:
         self._noise, self._source = noise, source
         scale = min(noise.threshold_scale, noise.query_scale)
+        # Noise is held in lattice steps.
         self._step = lattice_step(scale) if scale else Fraction(1)
-        self._low_z, self._high_z = self._draw(noise.threshold_scale)
+        self._query_scale = noise.query_scale / self._step
+        self._low_z, self._high_z = self._draw(noise.threshold_scale / self._step)
 
     def side(self, query: Fraction, lower: Fraction, upper: Fraction) -> Side | None:
         """Return the side on which the noisy query lies, or None if it lies between."""
-        low_y, high_y = self._draw(self._noise.query_scale)
-        if query + low_y <= lower - self._low_z:
+        low_y, high_y = self._draw(self._query_scale)
+        if low_y + self._low_z <= (lower - query) / self._step:
             return "low"
-        return "high" if query + high_y >= upper + self._high_z else None
+        return "high" if high_y - self._high_z >= (upper - query) / self._step else None
 
-    def _draw(self, scale: Fraction) -> tuple[Fraction, Fraction]:
+    def _draw(self, scale: Fraction) -> tuple[Fraction | int, Fraction | int]:
         count = 2 if self._noise.paired else 1
-        if self._noise.gaussian:
-            drawn = [scale * Fraction(unit) for unit in self._source.normal(count).tolist()]
-        else:
-            drawn = [self._source.laplace(scale, self._step) for _ in range(count)]
+        drawn: list[Fraction | int] = (
+            [scale * Fraction(unit) for unit in self._source.normal(count).tolist()]
+            if self._noise.gaussian
+            else [self._source.discrete_laplace(scale) for _ in range(count)]
+        )
         return drawn[0], drawn[-1]
 
 

@@ -215,6 +215,12 @@ class SequentialTest:
             yield "PrivSPRT's threshold is tuned by simulation, so its errors are estimates."
         if "kappa" in used and options.kappa < 1:
             yield "With κ below 1 the errors are no longer guaranteed. Privacy is unchanged."
+        least = max(bounds.least_means(self.problem, math.inf if self.delta else self.epsilon))
+        if least > self.max_samples:
+            yield (
+                f"Many runs will be undecided: any test needs {format_number(least, 'down', 3)} "
+                f"samples on average here, and max_samples is {self.max_samples:,}."
+            )
         defaults = Options(options.epsilon, options.delta, options.max_samples)
         for name, value in vars(options).items():
             if name not in used and value != getattr(defaults, name):

@@ -1,6 +1,5 @@
 """Many trials, in chunks, on threads or a GPU. Only counts of outcomes are kept."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from workbench.core import checks, progress
 from workbench.core import device as devices
+from workbench.core import threads as cores
 from workbench.core.checks import Ints, Seed
 from workbench.sprt.cuda import DeviceJob
 from workbench.sprt.kernel import Bits, Job, Outcomes
@@ -82,7 +82,7 @@ def _steps_per_trial(job: Job) -> float:
 
 def _count_on_cpu(job: Job, chunks: list[tuple[int, int]], threads: int | None) -> Ints:
     counts = np.zeros(2, np.int64)
-    for outcomes in _run_chunks(job, chunks, min(threads or _default_threads(), len(chunks))):
+    for outcomes in _run_chunks(job, chunks, min(threads or cores.count(), len(chunks))):
         counts = _with_room(counts, int(outcomes.max()))
         np.add.at(counts, outcomes, 1)
     return counts
@@ -115,10 +115,3 @@ def _count_on_gpu(job: Job, chunks: list[tuple[int, int]]) -> Ints:
 
 def _with_room(counts: Ints, outcome: int) -> Ints:
     return counts if outcome < counts.size else np.pad(counts, (0, (outcome | 1) + 1 - counts.size))
-
-
-def _default_threads() -> int:
-    """Use every core, unless OMP_NUM_THREADS says that they are shared, as it does in a sweep."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores or 1, int(allowed) if allowed.isdecimal() else 1024))

@@ -1,0 +1,232 @@
+"""Each guarantee, checked three ways: the noise drawn, the law of real runs, and every stream."""
+
+import itertools
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.sprt.helpers import assert_follows, chances, coded, designed, lopsided
+from workbench import InputError, sprt
+from workbench.core import Kind
+from workbench.core.noise import NoiseSource
+from workbench.sprt import auditing, streams
+
+ONES = np.ones(3000, dtype=np.uint8)
+
+
+@pytest.fixture
+def scales_drawn(monkeypatch):
+    drawn, real = [], NoiseSource.discrete_laplace
+
+    def recording(source, scale):
+        drawn.append((scale, source.private))
+        return real(source, scale)
+
+    monkeypatch.setattr(NoiseSource, "discrete_laplace", recording)
+    return drawn
+
+
+@pytest.mark.parametrize("method", ["laplace", "calibrated", "subsampled"])
+@pytest.mark.parametrize("epsilon", [0.7, 3, 50])
+def test_run_draws_secure_noise_that_adds_up_to_epsilon(method, epsilon, scales_drawn):
+    test = designed(method, epsilon=epsilon)
+    outcome = test.run([1, 0] * 3)
+    (z, secure), *later = scales_drawn
+    (y, _), = set(later)  # fmt: skip
+    assert secure
+    assert len(later) == outcome.samples
+    # The scales are in lattice steps, of which a whole number must make a shift of 1.
+    steps_in_one = z / test.rule.noise.threshold_scale
+    assert steps_in_one.denominator == 1
+    assert min(z, y) >= 2**20
+    spent = steps_in_one / z + 2 * steps_in_one / y
+    if method == "subsampled" and epsilon < 10:
+        spent = math.log1p(test.rule.keep_rate * math.expm1(spent))
+    assert epsilon * (1 - 1e-9) <= spent <= Fraction(epsilon)
+
+
+def test_batched_draws_one_secure_noise_for_each_batch(scales_drawn):
+    test = designed("batched", epsilon=0.3)
+    outcome = test.run(ONES)
+    assert scales_drawn == [(1 / Fraction(0.3), True)] * (outcome.samples // test.batch_size)
+
+
+def subsampled_law(rule, stream):
+    """Return the exact chances of a subsampled test, as a mixture over every mask."""
+    steps, total = np.arange(1, len(stream) + 1), 0
+    for mask in itertools.product((0, 1), repeat=len(stream)):
+        totals = np.cumsum(mask * (np.array(stream) - rule.centre))
+        law = streams.law_between(
+            rule.noise, -rule.low.at(steps) - totals, totals - rule.high.at(steps)
+        )
+        weight = np.where(mask, rule.keep_rate, 1 - rule.keep_rate).prod()
+        total = total + weight * chances(law, len(stream))
+    return total
+
+
+def quick(method):
+    """A test that stops within a few steps, on either side."""
+    return lopsided(method, **({"kappa": 0.03} if method not in ("calibrated", "batched") else {}))
+
+
+@pytest.mark.parametrize("method", ["laplace", "gaussian", "privsprt", "calibrated", "batched"])
+def test_run_follows_the_audited_law_on_a_fixed_stream(method):
+    test, rng = quick(method), np.random.default_rng(0)
+    stream = np.array([1, 0, 0, 1, 0, 1, 1, 0, 0, 0], dtype=np.uint8)
+    runs = [test.run(stream, seed=rng) for _ in range(1200)]
+    law = streams.stream_law(test.rule, stream)
+    assert min(law.accept_h0, law.accept_h1) > 1e-3
+    assert_follows(coded((run.decision, run.samples) for run in runs), law)
+
+
+def test_subsampled_run_follows_the_mixture_over_masks():
+    test, rng, stream = quick("subsampled"), np.random.default_rng(0), [1, 1, 0, 1, 1]
+    flat = subsampled_law(test.rule, stream)
+    law = sprt.StoppingLaw(np.arange(1, 6), flat[2::2], flat[3::2], flat[0], 0, 5)
+    runs = [test.run(stream, seed=rng) for _ in range(1500)]
+    assert_follows(coded((run.decision, run.samples) for run in runs), law)
+
+
+@pytest.mark.parametrize(
+    ("method", "length", "options"),
+    [
+        ("laplace", 7, {"kappa": 0}),
+        ("calibrated", 7, {}),
+        ("batched", 8, {"batch_size": 2}),
+        ("subsampled", 4, {"kappa": 0}),
+    ],
+)
+def test_no_pair_of_short_streams_loses_more_than_epsilon(method, length, options):
+    # Little noise and near thresholds let even short streams reach a large share of ε.
+    test = designed(method, 0.2, 0.65, 8, alpha=0.3, beta=0.4, **options)
+    laws = {
+        stream: subsampled_law(test.rule, stream)
+        if method == "subsampled"
+        else chances(streams.stream_law(test.rule, np.array(stream, np.uint8)), length)
+        for stream in itertools.product((0, 1), repeat=length)
+    }
+    worst = 0
+    for (stream, law), place in itertools.product(laws.items(), range(length)):
+        other = laws[(*stream[:place], 1 - stream[place], *stream[place + 1 :])]
+        worst = max(worst, np.log(law[law > 0] / other[law > 0]).max())
+    assert test.epsilon / 3 < worst <= test.epsilon * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("method", ["gaussian", "gaussian_published", "privsprt"])
+def test_gaussian_guarantees_bound_the_exact_divergences(method):
+    test = quick(method)
+    for stream in ([1] * 40, [1] * 6 + [0] * 34, [0, 1] * 20):
+        found = sprt.audit(test, stream)
+        assert 0 < found.loss <= test.profile.epsilon(test.delta)
+        first, second = (chances(law, 40) for law in found.laws)
+        both = (first > 1e-18) & (second > 1e-18)
+        for order in (2, 20):
+            moment = first[both] @ (first[both] / second[both]) ** (order - 1)
+            assert math.log(moment) / (order - 1) <= test.profile.renyi(order)
+
+
+def test_the_published_gaussian_reports_the_epsilon_that_follows():
+    test = designed("gaussian_published", delta=1e-5, max_samples=10_000)
+    assert 1.95 < test.profile.epsilon(1e-5) <= 1.96
+    assert test.profile.kind == Kind.UPPER_BOUND
+    assert "ε = 1.96" in test.warnings[0]
+    assert test.profile.epsilon(0) == math.inf
+
+
+@given(epsilon=st.floats(1e-3, 1e3), delta=st.floats(1e-20, 0.9), cap=st.integers(1, 10**7))
+def test_gaussian_noise_is_solved_to_the_epsilon_asked_for(epsilon, delta, cap):
+    test = sprt.design(0.3, 0.7, epsilon=epsilon, delta=delta, max_samples=cap, method="gaussian")
+    assert epsilon * (1 - 1e-9) <= test.profile.epsilon(delta) <= epsilon
+    assert delta * (1 - 1e-6) <= test.profile.delta(epsilon) <= delta
+
+
+def test_privsprt_gets_more_noise_where_the_published_amount_would_not_do():
+    test = designed("privsprt", epsilon=5, delta=0.9, alpha=0.2, beta=0.2)
+    assert test.profile.epsilon(0.9) == pytest.approx(5)
+    assert test.profile.epsilon(0.9) <= 5
+
+
+def test_the_audit_finds_infinite_loss_for_wald():
+    found = sprt.audit(designed("wald"))
+    assert (found.loss, found.kind, found.event) == (math.inf, Kind.EXACT, "accepts H1 at step 4")
+
+
+@pytest.mark.parametrize("epsilon", [0.1, 1, 3.3])
+def test_the_audit_of_laplace_reaches_epsilon_and_never_passes_it(epsilon):
+    test = designed("laplace", epsilon=epsilon)
+    found = sprt.audit(test)
+    assert found.loss == pytest.approx(epsilon / 2, rel=1e-3)
+    turning = np.arange(30_000) < found.laws[0].quantile(0.999)
+    found = sprt.audit(test, turning)
+    assert 0.99 * epsilon <= found.loss <= epsilon
+    assert found.kind == Kind.EXACT
+    assert not found.refuted
+
+
+def test_the_exact_audit_catches_a_test_with_too_little_noise():
+    test = sprt.design(0.3, 0.7, epsilon=1.01, method="calibrated")
+    test.epsilon = 1
+    assert sprt.audit(test).refuted
+
+
+def test_a_loss_too_large_to_resolve_is_a_lower_bound():
+    found = sprt.audit(designed("batched", epsilon=200, batch_size=1))
+    assert found.kind == Kind.LOWER_BOUND
+    assert 40 < found.loss < 200
+
+
+@pytest.mark.parametrize("epsilon", [0.1, 1])
+def test_the_audit_refutes_the_published_subsampling(epsilon):
+    found = sprt.audit(designed("subsampled_published", epsilon=epsilon), trials=30_000)
+    assert found.refuted
+    assert found.loss > epsilon
+    assert found.kind == Kind.CONFIDENCE_BOUND
+    assert "not ε-DP" in repr(found)
+
+
+def test_the_audit_does_not_refute_our_subsampling():
+    assert not sprt.audit(designed("subsampled"), trials=10_000).refuted
+
+
+@pytest.mark.parametrize("method", ["laplace", "privsprt", "batched"])
+def test_a_simulated_audit_stays_below_the_exact_one(method):
+    test = lopsided(method)
+    exact, simulated = (
+        sprt.audit(test, ONES[:200]),
+        sprt.audit(test, ONES[:200], simulate=True, trials=40_000),
+    )
+    assert 0 < simulated.loss <= exact.loss
+    for seen, law in zip(simulated.laws, exact.laws, strict=True):
+        assert_follows(seen, law)
+
+
+def test_reversed_hypotheses_are_audited_on_the_callers_streams():
+    forward, backward = designed("laplace"), designed("laplace", 0.7, 0.3)
+    assert sprt.audit(backward, ONES).laws[0].accept_h0 > 0.99
+    assert sprt.audit(backward, 1 - ONES).loss == pytest.approx(sprt.audit(forward, ONES).loss)
+
+
+def test_clopper_pearson_bound_on_known_counts():
+    often, seldom = np.array([319, 311]) / 20_000, np.array([144, 48]) / 20_000
+    bound = auditing.loss_at_least(often, seldom, 20_000, 0.999, 0)
+    assert bound == pytest.approx([0.34, 1.22], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ([1, 1], [0, 0], "exactly one place"),
+        ([1, 1], [1, 1], "exactly one place"),
+        ([1, 1], [1], "equally long"),
+        ([1, 2], None, "only 0 and 1"),
+        ([], None, "length of first"),
+        (None, [1], "first must be given"),
+    ],
+)
+def test_streams_that_are_not_neighbours_are_refused(first, second, message):
+    with pytest.raises(InputError, match=message):
+        sprt.audit(designed("laplace"), first, second)

@@ -1,0 +1,117 @@
+"""The sequential-test audit's page."""
+
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+
+from workbench.labs.sprt_audit import AT_LEAST, FIRST, FOR_H0, FOR_H1, OBSERVED, SECOND
+from workbench.labs.sprt_shared import LABELS
+from workbench.views import style
+from workbench.views.panels import Chart, Table
+
+_LOSS = ("loss", "Privacy loss")
+_RAREST = 1e-5
+
+
+def draw_stopping(stopping: pd.DataFrame) -> Any:
+    going = stopping["still_going"].clip(lower=_RAREST / 10)
+    curves = style.lines(
+        stopping.assign(still_going=going),
+        _step_of(stopping),
+        ("still_going", "Chance of still running"),
+        by="stream",
+        colours={FIRST: style.FIRST, SECOND: style.SECOND},
+        dashes={SECOND: "dashed"},
+        interpolation="steps-post",
+        logy=True,
+    )
+    return curves.opts(logy=True, ylim=(_RAREST, 1.5))
+
+
+def draw_losses(losses: pd.DataFrame, epsilon: float, method: str) -> Any:
+    x, finite = _step_of(losses), losses["loss"][np.isfinite(losses["loss"])].to_numpy()
+    top = 1.25 * max(epsilon, finite.max(initial=0))
+    colours = {FOR_H0: style.FIRST, FOR_H1: style.SECOND}
+    if method.startswith("subsampled"):
+        colours = {OBSERVED: style.REFERENCE, AT_LEAST: style.CHECK}
+    layers = []
+    for (name, colour), marker in zip(colours.items(), ("circle", "triangle"), strict=True):
+        rows = losses[losses["series"] == name]
+        points = rows["step"].to_numpy(dtype=float), np.minimum(rows["loss"].to_numpy(), top)
+        layers.append(
+            hv.Scatter(points, [x], [_LOSS], label=name).opts(color=colour, marker=marker, size=7)
+        )
+    steps = losses["step"].to_numpy(dtype=float) if len(losses) else np.ones(1)
+    claim = hv.Curve(
+        ([steps.min() - 1, steps.max() + 1], [epsilon, epsilon]), [x], [_LOSS], label="Budget ε"
+    ).opts(color=style.PUBLISHED, line_width=2)
+    return hv.Overlay([*layers, claim]).opts(ylim=(-0.03 * top, 1.04 * top))
+
+
+def _step_of(table: pd.DataFrame) -> tuple[str, str]:
+    """Flag the method that is not private on the axis, so that an exported chart says so too."""
+    flagged = LABELS["subsampled_published"]
+    return "step", f"Step: {flagged}" if (table["method"] == flagged).any() else "Step"
+
+
+PANELS = (
+    Chart(
+        name="losses",
+        title="What each stopping time reveals",
+        caption="The size of the log ratio between the two streams' chances: of each outcome, or, "
+        "in a simulation, of lasting past each step, with a bound that holds for one step at a "
+        "time. A point at the very top is infinite. With δ > 0, rare outcomes may exceed ε.",
+        parts=("losses",),
+        settings=("epsilon", "method"),
+        draw=draw_losses,
+    ),
+    Chart(
+        name="stopping",
+        title="The same test on two neighbouring streams",
+        caption="On this logarithmic axis, ε-DP keeps the two curves within a factor of e^ε of "
+        "each other everywhere.",
+        parts=("stopping",),
+        draw=draw_stopping,
+    ),
+    Table(
+        name="comparison",
+        title="Every method on these streams",
+        caption="The loss is what these two streams show, so the true ε lies between it and the "
+        "proved bound. An infinite bound means that nothing is proved.",
+        part="comparison",
+        columns={
+            "method": "Method",
+            "loss": "Loss found",
+            "kind": "Kind",
+            "verdict": "Its claim to ε",
+            "epsilon_upper_bound": "Proved ε ≤",
+            "delta": "δ",
+        },
+        rounding={"epsilon_upper_bound": "up", "delta": "up"},
+        wide=True,
+    ),
+)
+
+HOW_IT_WORKS = r"""
+Fix two streams that differ in one observation. All that the test releases is when it stopped and
+what it decided, so its privacy loss on them is
+
+$$\max_{n,\,d} \left| \ln \frac{P(n, d)}{Q(n, d)} \right|,$$
+
+where *P* and *Q* are the chances, on each stream, of stopping at step *n* with decision *d*.
+On a fixed stream only the noise is random, and each chance is one integral over the threshold
+noise. A subsampled test has a random mask too, so it is simulated: one set of runs chooses an
+event, and fresh runs bound its two chances with Clopper–Pearson intervals.
+
+**Published.** The tests are from Michel, Basu and Kaufmann (2026), as a summary of their paper and
+their package dpsprt 1.2.0 describe them.
+
+**Ours, not peer reviewed.** The audit, and its finding: the package's subsampled test averages
+over a share *r* of the observations, so one of them weighs 1/*r* times more, while the noise
+shrinks by *r*. It is not ε-DP. *Subsampled* is a form that is.
+
+**Limits.** An audit can refute a claim, and never prove one. Outcomes with a chance below 10⁻¹² on
+both streams are ignored, and the streams are 30,000 observations long.
+"""
