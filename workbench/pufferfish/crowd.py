@@ -145,7 +145,7 @@ def _with_absence(law: Distribution, presence: Fraction) -> tuple[Whole, Floats]
     if presence == 1:
         return law._ticks, law._log_probs
     chances = decimals.compact([presence.numerator, presence.denominator - presence.numerator])
-    log_present, log_absent = decimals.log_over(chances, presence.denominator)
+    _, (log_present, log_absent) = decimals.with_logs(chances, presence.denominator)
     ticks, log_probs = law._ticks, law._log_probs + log_present
     zero = int(np.searchsorted(ticks, 0))
     if zero < ticks.size and ticks[zero] == 0:

@@ -7,7 +7,7 @@ total off the lattice of its noise.
 import math
 import numbers
 import sys
-from decimal import Decimal
+from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
 
@@ -25,6 +25,7 @@ Real: TypeAlias = float | Fraction | Decimal
 MACHINE_LIMIT = 2**62
 ROUNDING = sys.float_info.epsilon
 _MOST_DENOMINATOR_BITS = 4096
+_LOSSLESS = Context(prec=20)
 
 
 def exact(name: str, value: object, **bounds: Any) -> Fraction:
@@ -51,22 +52,30 @@ def multiples(name: str, values: Any, **bounds: Any) -> tuple[Whole, int]:
     largest = np.abs(floats).max(initial=0)
     if given.dtype.kind in "biu":
         return given.astype(np.int64 if largest < MACHINE_LIMIT else object), 1
-    if given.dtype == np.float64:
-        # No two decimals of at most 15 digits share a float, so a match is the printed one.
-        for denominator in (10**places for places in range(16)):
-            if largest >= 1e15 / denominator:
-                break
-            whole = np.rint(floats * denominator)
-            if (whole / denominator == floats).all():
-                return whole.astype(np.int64), denominator
     # A list may mix floats with integers that no float holds.
-    ratios = [_as_ratio(name, item) for item in (values if type(values) is list else given)]
+    if given.dtype == np.float64 and (largest < 2**53 or hasattr(values, "dtype")):
+        return _float_multiples(floats, largest)
+    ratios = [_as_ratio(name, item) for item in (given if hasattr(values, "dtype") else values)]
     denominator = 1
     for part in {below for _, below in ratios}:
         denominator = math.lcm(denominator, part)
         if denominator.bit_length() > _MOST_DENOMINATOR_BITS:
             raise InputError(f"{name} must have a common denominator below 2^4096")
     return compact([above * (denominator // below) for above, below in ratios]), denominator
+
+
+def _float_multiples(floats: Floats, largest: float) -> tuple[Whole, int]:
+    # No two decimals of at most 15 digits share a float, so a match is the printed one.
+    for denominator in (10**places for places in range(16)):
+        if largest >= 1e15 / denominator:
+            break
+        whole = np.rint(floats * denominator)
+        if (whole / denominator == floats).all():
+            return whole.astype(np.int64), denominator
+    # A float prints with at most 17 digits.
+    places = max(0, 16 - Decimal(str(np.abs(floats[floats != 0]).min())).adjusted())
+    shifted = [int(Decimal(repr(x)).scaleb(places, _LOSSLESS)) for x in floats.tolist()]
+    return compact(shifted), 10**places
 
 
 def compact(whole: Any) -> Whole:
@@ -82,12 +91,16 @@ def magnitude(whole: Whole) -> int:
 
 def holding(whole: Whole, largest: int) -> Whole:
     """Return the same numbers in a type that can hold results as large as `largest`."""
-    return whole if largest < MACHINE_LIMIT else whole.astype(object)
+    return whole if largest < MACHINE_LIMIT else whole.astype(object, copy=False)
 
 
 def times(whole: Whole, factor: int) -> Whole:
     """Multiply without overflow."""
-    return whole if factor == 1 else holding(whole, (magnitude(whole) + 1) * factor) * factor
+    if factor == 1:
+        return whole
+    return (
+        whole if whole.dtype == object else holding(whole, (magnitude(whole) + 1) * factor)
+    ) * factor
 
 
 def divisor(whole: Whole) -> int:
@@ -102,14 +115,14 @@ def over(whole: Whole, denominator: int) -> Floats:
     return quotients
 
 
-def log_over(whole: Whole, denominator: int) -> Floats:
-    """Return the logs of positive quotients, even of those too small for a float."""
+def with_logs(whole: Whole, denominator: int) -> tuple[Floats, Floats]:
+    """Return positive quotients and their logs, which hold even where a quotient underflows."""
     quotients = over(whole, denominator)
     logs: Floats = np.log(np.maximum(quotients, 1e-300))
     for tiny in np.flatnonzero(quotients < 1e-300):
         shift = denominator.bit_length() - whole[tiny].bit_length()
         logs[tiny] = math.log((whole[tiny] << shift) / denominator) - shift * math.log(2)
-    return logs
+    return quotients, logs
 
 
 def round_up(value: Fraction) -> float:

@@ -57,9 +57,8 @@ class Distribution:
         self._denominator = denominator // common
         self._weights = weights // decimals.divisor(weights)
         self._total = int(self._weights.sum())
-        self._log_probs = decimals.log_over(self._weights, self._total)
+        self._probs, self._log_probs = decimals.with_logs(self._weights, self._total)
         self._values = decimals.over(self._ticks, self._denominator)
-        self._probs = decimals.over(self._weights, self._total)
         self._values.flags.writeable = self._probs.flags.writeable = False
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The compiled loops: Laplace smoothing of a discrete law, and convolution in logs.
+"""The compiled loops: Laplace smoothing, convolution in logs, and the monotone plan.
 
 Masses in the tails of a large sum are far too small for a float, and adding their logs would
 lose digits at each step. So smoothing holds a number as a pair (m, s), worth m·e^s, where s is
@@ -11,6 +11,7 @@ import numba
 import numpy as np
 
 from workbench.core.checks import Floats, Ints
+from workbench.pufferfish.decimals import Whole
 
 _BLOCK = 128.0
 _LOW, _UP = math.exp(-_BLOCK), math.exp(_BLOCK)
@@ -20,17 +21,16 @@ compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 @compiled
-def split(logs: Floats) -> Floats:
-    """Return e^logs as rows (m, s)."""
-    pairs = np.empty((logs.size, 2))
-    last, m, s = -math.inf, 0.0, -math.inf
-    for i in range(logs.size):
-        if logs[i] != last:  # on a lattice every gap is the same
-            last = logs[i]
-            s = _BLOCK * np.trunc(last / _BLOCK)
-            m = math.exp(last - s) if last > -math.inf else 0.0
-        pairs[i, 0], pairs[i, 1] = m, s
-    return pairs
+def split(numbers: Floats, divisor: float, into: Floats) -> None:
+    """Write e^(number/divisor) into the rows of `into`, as (m, s)."""
+    last, m, s = math.nan, 0.0, -math.inf
+    for i in range(numbers.size):
+        if numbers[i] != last:  # on a lattice every gap is the same
+            last = numbers[i]
+            log = last / divisor
+            s = _BLOCK * np.trunc(log / _BLOCK)
+            m = math.exp(log - s) if log > -math.inf else 0.0
+        into[i, 0], into[i, 1] = m, s
 
 
 @compiled
@@ -46,7 +46,7 @@ def _add(m: float, s: float, other_m: float, other_s: float) -> tuple[float, flo
 def carry(masses: Floats, decays: Floats, rightwards: bool, into: Floats) -> None:
     """Add to `into`, at each atom, the masses on one side of it, decayed over each gap crossed."""
     m, s = 0.0, -math.inf
-    gaps = decays.shape[0]
+    gaps = masses.shape[0] - 1
     for step in range(gaps):
         gap = step if rightwards else gaps - 1 - step
         source, target = (gap, gap + 1) if rightwards else (gap + 1, gap)
@@ -93,3 +93,24 @@ def log_convolve(places: Ints, logs: Floats, shifts: Ints, log_weights: Floats) 
         if sums[at] > 0:
             peaks[at] += math.log(sums[at])
     return peaks
+
+
+@compiled
+def pair_up(first: Whole, second: Whole, rows: Ints, columns: Ints, masses: Whole) -> int:
+    """Match two lists of weights with equal totals in order, and return the number of moves.
+
+    `pair_up.py_func` does the same for Python's integers.
+    """
+    i, j, moves = 0, 0, 0
+    left, right = first[0], second[0]
+    while True:
+        mass = min(left, right)
+        rows[moves], columns[moves], masses[moves] = i, j, mass
+        left, right, moves = left - mass, right - mass, moves + 1
+        if left == 0:
+            if (i := i + 1) == first.size:
+                return moves
+            left = first[i]
+        if right == 0:
+            j += 1
+            right = second[j]

@@ -18,6 +18,7 @@ from workbench.pufferfish.sums import Bracket, Sums
 BUDGETS = (1e5, 3e6, 4e8)
 # A figure is called exact when bounds on it agree this closely. The safe one is reported.
 EXACT_WITHIN = 1e-6
+_RTOL = 1e-12
 _BOUNDS_MEET = 2e-9
 _ABOVE_TAIL_ROOT = 1e-8
 
@@ -77,7 +78,8 @@ class SecretPair:
 
     def least_alone(self, epsilon: float, floor: float = 0.0) -> float:
         """Return the least θ that is enough whoever the others are, or `floor` if larger."""
-        if self.alone.epsilon(floor).high <= epsilon:
+        # Looking just below the floor keeps a nearly tight rule from beating the search.
+        if self.alone.epsilon(floor * (1 - 2 * _RTOL)).high <= epsilon:
             return floor
         ceiling = self.rules.scale("kantorovich", epsilon)
         return max(floor, _least(lambda scale: self.alone.epsilon(scale).high, epsilon, ceiling))
@@ -125,7 +127,7 @@ class SecretPair:
 
 
 def _least(
-    loss: Callable[[float], float], epsilon: float, ceiling: float, rtol: float = 1e-14
+    loss: Callable[[float], float], epsilon: float, ceiling: float, rtol: float = _RTOL
 ) -> float:
     """Return the least θ with `loss` at most ε, given that `ceiling` is known to be enough."""
     if ceiling == 0 or (at_ceiling := loss(ceiling)) >= epsilon:

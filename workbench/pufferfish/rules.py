@@ -29,9 +29,8 @@ class Rules:
 
     def __init__(self, p: Distribution, q: Distribution) -> None:
         self.p, self.q = p, q
-        self.plan = plan = transport_plan(p, q)
-        self._rows = _Moments(plan, plan._rows, p._log_probs)
-        self._columns = _Moments(plan, plan._columns, q._log_probs)
+        self.plan = transport_plan(p, q)
+        self._sides: list[_Moments] = []
         self._fixed = min(p.values.size, q.values.size) == 1
         self._chances = _chance_of_one(p), _chance_of_one(q)
 
@@ -59,7 +58,11 @@ class Rules:
         first, second = self._chances
         if first is not None and second is not None:
             return bernoulli_scale(first, second, epsilon, max if one_side else min)
-        sides = (side.scale(epsilon, floor, ceiling) for side in (self._rows, self._columns))
+        self._sides = self._sides or [
+            _Moments(self.plan, self.plan._rows, self.p._log_probs),
+            _Moments(self.plan, self.plan._columns, self.q._log_probs),
+        ]
+        sides = (side.scale(epsilon, floor, ceiling) for side in self._sides)
         return min(sides) if one_side else max(sides)
 
 
@@ -78,8 +81,8 @@ def bernoulli_scale(
     """
     high, low = max(first, second), min(first, second)
     growth = 1 + side(1 - high, low) / (high - low)
-    log_growth = -decimals.log_over(decimals.compact([growth.denominator]), growth.numerator)[0]
-    return 1 / float(np.logaddexp(0, log_growth + _log_expm1(np.array(epsilon))))
+    _, (log_inverse,) = decimals.with_logs(decimals.compact([growth.denominator]), growth.numerator)
+    return 1 / float(np.logaddexp(0, _log_expm1(np.array(epsilon)) - log_inverse))
 
 
 class _Moments:

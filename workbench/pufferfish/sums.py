@@ -34,7 +34,10 @@ class Sums:
     def __init__(self, ticks: Whole, denominator: int, logs: Floats, origin: float = 0.0) -> None:
         self.ticks, self.denominator, self.logs, self.origin = ticks, denominator, logs, origin
         self._gaps = np.maximum(decimals.over(np.diff(ticks), denominator), 1e-300)
-        self._masses = [kernels.split(row) for row in logs]
+        self._masses = np.empty((*logs.shape, 2))
+        for row, masses in zip(logs, self._masses, strict=True):
+            kernels.split(row, 1.0, masses)
+        self._spare: list[Floats] = []
         deepest = -float(logs.min(initial=0, where=logs > -np.inf))
         # The most that rounding can move a log ratio: at each gap, and in each mass.
         self.slack = ROUNDING * (4 * ticks.size + 8 * deepest + 16)
@@ -51,14 +54,20 @@ class Sums:
 
     def epsilon(self, scale: float, *, ends_only: bool = False) -> Bracket:
         """Return the largest absolute log ratio of the output densities, or that in the tails."""
-        decays = kernels.split(-self._steps(scale))
-        densities = [masses.copy() for masses in self._masses]
+        # Fresh memory costs more than the arithmetic does, so a search reuses it.
+        try:
+            work = self._spare.pop()
+        except IndexError:
+            work = np.empty((len(self._masses) + 1, self.ticks.size, 2))
+        decays, densities = work[0], work[1:]
+        self._decay(scale, decays)
+        densities[:] = self._masses
         for masses, density in zip(self._masses, densities, strict=True):
             kernels.carry(masses, decays, True, density)
             kernels.carry(masses, decays, False, density)
         stride = max(1, self._gaps.size) if ends_only else 1
 
-        def both_ways(above: list[Floats], below: list[Floats]) -> float:
+        def both_ways(above: Floats, below: Floats) -> float:
             return max(
                 float(kernels.largest_log_ratio(above[0], below[1], stride)),
                 float(kernels.largest_log_ratio(above[1], below[0], stride)),
@@ -66,6 +75,7 @@ class Sums:
 
         high = both_ways(densities[:2], densities[-2:])
         low = high if len(densities) == 2 else both_ways(densities[-2:], densities[:2])
+        self._spare = [work]
         return Bracket(
             max(0.0, low * (1 - 8 * ROUNDING) - self.slack), high * (1 + 8 * ROUNDING) + self.slack
         )
@@ -93,12 +103,13 @@ class Sums:
     def delta(self, scale: float, epsilons: Floats) -> Floats:
         """Return δ at each ε, over both orders, rounded up."""
         lefts, rights = self._one_sided(scale) if scale > 0 else (self.logs, self.logs)
-        steps = self._steps(scale)
+        with np.errstate(divide="ignore", over="ignore"):
+            steps = self._gaps / scale
 
         def one_way(above: int, below: int, levels: Floats) -> Floats:
             left = _difference(lefts[above], lefts[below] + levels)
             if scale == 0:
-                return _positive(left).sum(axis=1)
+                return np.asarray(_positive(left).sum(axis=1))
             return _excess(left, _difference(rights[above], rights[below] + levels), steps)
 
         levels = (epsilons * (1 - 8 * ROUNDING) - self.slack)[:, None]
@@ -115,14 +126,13 @@ class Sums:
         exposed = np.exp(self.logs[:2]) * (self.logs[[-1, -2]] == -np.inf)
         return min(1.0, float(exposed.sum(axis=1).max()) * (1 + self.slack))
 
-    def _steps(self, scale: float) -> Floats:
-        with np.errstate(divide="ignore", over="ignore"):
-            steps: Floats = self._gaps / scale
-        return steps
+    def _decay(self, scale: float, into: Floats) -> None:
+        kernels.split(self._gaps, math.copysign(scale, -1), into)  # without noise, nothing crosses
 
     def _one_sided(self, scale: float) -> Floats:
         """Return the logs of the decayed mass at or left of each atom, and at or right of it."""
-        decays = kernels.split(-self._steps(scale))
+        decays = np.empty((self._gaps.size, 2))
+        self._decay(scale, decays)
         sides = np.empty((2, *self.logs.shape))
         for side, rightwards in zip(sides, (True, False), strict=True):
             for row, masses in zip(side, self._masses, strict=True):

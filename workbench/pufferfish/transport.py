@@ -7,8 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from workbench.core.checks import Floats, Ints
-from workbench.pufferfish import decimals
-from workbench.pufferfish.distribution import Distribution, Law, as_distribution, on_one_lattice
+from workbench.pufferfish import decimals, kernels
+from workbench.pufferfish.distribution import Law, as_distribution, on_one_lattice
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,36 +36,32 @@ class TransportPlan:
 def transport_plan(p: Law, q: Law) -> TransportPlan:
     """Pair the two laws quantile by quantile.
 
+    >>> from workbench.pufferfish import Distribution
     >>> plan = transport_plan(Distribution([0, 1, 10], [1, 2, 7]), Distribution([1, 10], [3, 7]))
     >>> plan.sources.tolist(), plan.targets.tolist(), plan.masses.tolist(), plan.largest_move
     ([0.0, 1.0, 10.0], [1.0, 1.0, 10.0], [0.1, 0.2, 0.7], 1.0)
     """
     first, second = as_distribution("p", p), as_distribution("q", q)
     total = math.lcm(first._total, second._total)
-    levels = np.concatenate([_cumulative(first, total), _cumulative(second, total)])
-    # A stable sort merges the two sorted runs in linear time.
-    order = np.argsort(levels, kind="stable")
-    masses = np.diff(levels[order], prepend=0)
-    moves = np.flatnonzero(masses)
-    masses, ended = masses[moves], order[moves]
-    # Each move exhausts one atom, and every earlier level exhausted one of either law.
-    size = first.values.size
-    rows = np.where(ended < size, ended, moves - (ended - size))
-    columns = moves - rows
+    weights = [
+        decimals.holding(law._weights, total) * (total // law._total) for law in (first, second)
+    ]
+    dtype = np.result_type(*weights)
+    rows, columns = np.empty((2, first.values.size + second.values.size), dtype=np.int64)
+    masses = np.empty(rows.size, dtype=dtype)
+    pair_up = kernels.pair_up if dtype == np.int64 else kernels.pair_up.py_func
+    moves = pair_up(*weights, rows, columns, masses)
+    rows, columns, masses = rows[:moves], columns[:moves], masses[:moves]
     sources, targets, denominator = on_one_lattice(first, second)
     distances = np.abs(sources[rows] - targets[columns])
+    shares, log_shares = decimals.with_logs(masses, total)
     return TransportPlan(
         sources=first.values[rows],
         targets=second.values[columns],
-        masses=decimals.over(masses, total),
+        masses=shares,
         distances=decimals.over(distances, denominator),
         _rows=rows,
         _columns=columns,
-        _log_masses=decimals.log_over(masses, total),
+        _log_masses=log_shares,
         _largest_move=Fraction(int(distances.max()), denominator),
     )
-
-
-def _cumulative(law: Distribution, total: int) -> decimals.Whole:
-    levels: decimals.Whole = np.cumsum(decimals.holding(law._weights, total))
-    return decimals.times(levels, total // law._total)

@@ -1,0 +1,132 @@
+"""Pufferfish: noise saved on each table, how exact calibration scales, and POT as a peer."""
+
+import itertools
+import statistics
+from collections import defaultdict
+
+import numpy as np
+import ot
+import pandas as pd
+
+from benchmarks.harness import heading, row, seconds
+from workbench import datasets
+from workbench.datasets.catalogue import is_here
+from workbench.labs.pufferfish_columns import classes_of, summed_column
+from workbench.pufferfish import ABSENT, Distribution, Users, account, calibrate, transport_plan
+from workbench.pufferfish.calibration import Secret
+from workbench.pufferfish.crowd import Crowd
+
+EPSILONS = (0.1, 0.5, 1)
+FEWEST_ROWS = 30
+
+
+def class_laws(table: pd.DataFrame) -> list[list[Distribution]]:
+    """Return the laws of each text column within the classes of each other text column."""
+    text = table.select_dtypes(exclude="number")
+    classes = {name: classes_of(text[name]).values() for name in text}
+    summed = {name: summed_column(text[name], "") for name in text}
+    return [
+        [summed[value].law(rows) for rows in classes[secret] if rows.size >= FEWEST_ROWS]
+        for value, secret in itertools.permutations(text, 2)
+    ]
+
+
+def noise_saved(name: str) -> None:
+    if not is_here(name):
+        row(f"Noise saved on {name}", f"not run: needs `workbench data fetch {name}`")
+        return
+    groups, nobody = class_laws(datasets.load(name)), Crowd.of(())
+    between = [pair for laws in groups for pair in itertools.combinations(laws, 2)]
+    absent = [(law, ABSENT) for laws in groups for law in laws]
+    for kind, pairs, rules in (
+        ("pairs of classes", between, ("kantorovich", "relaxed")),
+        ("classes against absence", absent, ("maximum",)),
+    ):
+        secrets = [Secret([(p, q)], nobody) for p, q in pairs if p != q]
+        saved = defaultdict(list)
+        for secret, epsilon in itertools.product(secrets, EPSILONS):
+            exact = secret.calibrate(epsilon, "exact").scale
+            for rule in rules:
+                baseline = secret.pairs[0].rules.scale(rule, epsilon)
+                saved[rule, epsilon].append(100 * (1 - exact / baseline))
+        for rule in rules:
+            medians = " / ".join(f"{statistics.median(saved[rule, at]):.0f}" for at in EPSILONS)
+            row(f"{name}, {len(secrets):,} {kind}: median % saved on the {rule} rule", medians)
+        if pairs is between:
+            shares = (np.mean(np.equal(saved[rules[0], at], 100)) for at in EPSILONS)
+            row(
+                f"{name}: % of those needing no noise", " / ".join(f"{100 * s:.0f}" for s in shares)
+            )
+
+
+def random_pair(atoms: int, *, counts: bool) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return two laws with sorted values: whole numbers and counts, or 17-digit floats."""
+    rng = np.random.default_rng(atoms)
+    if counts:
+        return [
+            (np.cumsum(rng.integers(1, 4, atoms)) + shift, rng.integers(1, 100, atoms))
+            for shift in (0, atoms // 50)
+        ]
+    return [(np.sort(rng.normal(shift, 1, atoms)), rng.random(atoms)) for shift in (0, 0.1)]
+
+
+def scaling(label: str, *, counts: bool) -> None:
+    def timed(atoms: int) -> float:
+        p, q = (Distribution(*law) for law in random_pair(atoms, counts=counts))
+        return seconds(lambda: calibrate(p, q, 0.5), repeats=9)
+
+    small, large = timed(10**4), timed(10**5)
+    result = f"{large / small:.1f}× ({1e3 * small:.1f} to {1e3 * large:.0f} ms)"
+    row(f"Exact θ, 10⁴ to 10⁵ atoms, {label}", result, "at most 15×", large / small <= 15)
+
+
+def beside_pot(label: str, *, counts: bool) -> None:
+    (x, a), (y, b) = laws = random_pair(10**5, counts=counts)
+    p, q = (Distribution(*law) for law in laws)
+    x, y, a, b = x.astype(float), y.astype(float), a / a.sum(), b / b.sum()
+
+    def peer_scale() -> float:
+        moves = ot.emd_1d(x, y, a, b, dense=False).tocoo()
+        return np.abs(x[moves.row] - y[moves.col])[moves.data > 0].max() / 0.5
+
+    def from_arrays() -> float:
+        return calibrate(*(Distribution(*law) for law in laws), 0.5, "kantorovich").scale
+
+    for measure, ours, theirs in (
+        ("Plan", lambda: transport_plan(p, q), lambda: ot.emd_1d(x, y, a, b, dense=False)),
+        ("Checked Kantorovich θ from arrays", from_arrays, peer_scale),
+        ("Exact θ, against POT's Kantorovich θ", lambda: calibrate(p, q, 0.5), peer_scale),
+    ):
+        mine, peer = seconds(ours, 3), seconds(theirs, 3)
+        result = f"{mine / peer:.1f}× POT's time ({1e3 * mine:.0f} and {1e3 * peer:.0f} ms)"
+        row(f"{measure}, 10⁵ atoms, {label}", result)
+    scales = (from_arrays(), peer_scale(), calibrate(p, q, 0.5).scale)
+    row(
+        f"Kantorovich θ, the same from POT, and exact θ, {label}",
+        "{:.6g}, {:.6g}, {:.6g}".format(*scales),
+    )
+
+
+def crowd() -> None:
+    adult = datasets.load("adult")
+    years = adult["education-num"]
+    p, q = (Distribution.from_samples(years[adult["race"] == race]) for race in ("White", "Black"))
+    others = Users(Distribution.from_samples(years), presence=0.9, count=45_000)
+    alone, among = (seconds(lambda: calibrate(p, q, 0.5, others=o)) for o in ((), others))  # noqa: B023
+    row("Exact θ among 45,000 users", f"{among / alone:.1f}× the time alone ({1e3 * among:.1f} ms)")
+    took = seconds(lambda: account(p, q, 1.5, others).advantage, 3)
+    row("Their whole sum (720,001 points) and one δ", f"{took:.2f} s")
+
+
+def main() -> None:
+    heading("Pufferfish; savings are at ε = 0.1 / 0.5 / 1")
+    for name in ("adult", "bank", "bank-full", "student-mat", "student-por"):
+        noise_saved(name)
+    for measure in (scaling, beside_pot):
+        measure("counts", counts=True)
+        measure("17-digit floats", counts=False)
+    crowd()
+
+
+if __name__ == "__main__":
+    main()
