@@ -7,6 +7,7 @@ from tests.datasets.helper import PEOPLE, assert_same, columns, read, said, xlsx
 from workbench import InputError
 
 ROWS = [list(PEOPLE), *PEOPLE.astype(object).where(PEOPLE.notna(), None).to_numpy().tolist()]
+OLD = Path(__file__).with_name("people.xls").read_bytes()
 NOTES = [["About this survey"], ["Ask us for more."]]
 
 
@@ -77,8 +78,14 @@ def test_cells_that_are_not_what_they_seem_are_pointed_out(edit, words):
 
 
 def test_the_old_format():
-    content = Path(__file__).with_name("people.xls").read_bytes()
-    assert columns(content) == {"name": ["Zoë", "Bo"], "age": [31, 47], "score": [1.234, 2.5]}
+    assert columns(OLD) == {"name": ["Zoë", "Bo"], "age": [31, 47], "score": [1.234, 2.5]}
+
+
+def test_an_old_workbook_that_would_exhaust_memory():
+    number_record = b"\x03\x02\x0e\x00"  # its row and column follow
+    place = OLD.index(number_record) + len(number_record)
+    with pytest.raises(InputError, match="more than 2 GB"):
+        read(OLD[:place] + b"\xff" * 4 + OLD[place + 4 :])
 
 
 @pytest.mark.parametrize(

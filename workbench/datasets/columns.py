@@ -86,7 +86,7 @@ class Typist:
                 values = np.where(unwanted, np.nan, values)
         if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
             self.remarks.warn(
-                f"Column {shown(name)} is infinite in row {self.rows[infinite.argmax()]:,}. "
+                f"Column {shown(name)} is infinite in row {self.rows[infinite.argmax()]}. "
                 "If that means missing, add it to missing_marks."
             )
         return values
@@ -174,7 +174,7 @@ class Typist:
         """Choose between 1.234 and 1,234 for a column whose own cells allow both."""
         doubt = numbers.doubt or ""
         row = self.rows[among(column.cells, [doubt]).argmax()]
-        place = f"{shown(doubt)} in row {row:,} of column {shown(column.name)}"
+        place = f"{shown(doubt)} in row {row} of column {shown(column.name)}"
         if len(certain) == 1:
             return next(iter(certain))
         if "." in doubt and "," not in certain and separator != ";":
@@ -198,7 +198,7 @@ class Typist:
             cells = (
                 f"{counted(len(rejected), 'cell')} of column {shown(name)} cannot be read as a "
                 f"number, first {shown(column.cells[rejected[0]].as_py())} in row "
-                f"{self.rows[rejected[0]]:,}"
+                f"{self.rows[rejected[0]]}"
             )
             if forced:
                 self.remarks.warn(f"{cells}; such cells are now missing.")

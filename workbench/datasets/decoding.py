@@ -75,7 +75,7 @@ def _decode(content: bytes, encoding: str) -> str:
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(
-            f"Line {line:,} is not valid {encoding}. Set encoding to the one that the file was "
+            f"Line {line} is not valid {encoding}. Set encoding to the one that the file was "
             "saved in, or save it as UTF-8."
         ) from None
 
@@ -116,7 +116,7 @@ def _legacy(content: bytes, remarks: Remarks) -> str:
         return "cp1252"
     line = content.count(b"\n", 0, start) + 1
     raise InputError(
-        f"Line {line:,} is not UTF-8, and the file does not say what it is. Set encoding, or save "
+        f"Line {line} is not UTF-8, and the file does not say what it is. Set encoding, or save "
         f"it as UTF-8.{_suggestions(sample)}"
     )
 

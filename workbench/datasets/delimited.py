@@ -3,6 +3,7 @@
 import io
 import re
 from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from workbench.datasets.remarks import Remarks, counted, rows_named
 from workbench.datasets.separators import NAMES, NONE, find_separator
 from workbench.datasets.text import PIECE_BYTES, Pieces, Text
 
-_BATCH_CELLS = 500_000
+_BATCH_CELLS = 20_000  # larger batches keep the garbage collector busy
 _OTHER_FORMATS = re.compile(
     rb'\s*(<\?xml|<!doctype html|<html|<table|\[\s*\{\s*"|\{\s*"[^"\n]*"\s*:)', re.I
 )
@@ -63,18 +64,113 @@ def _body(text: Text, pieces: Pieces, header: Header, options: Options, remarks:
     offset = stream.tell()
     numbered = enumerate(text.rows(stream), header.start)
     first = next((row for number, row in numbered if _holds(row) and not options.skips(number)), [])
-    names = header.names or ["?"] * len(first)
-    width = len(names)
-    # Empty cells at the end of the header may be a mere trailing separator.
-    needed = max((place for place, name in enumerate(names, 1) if name), default=0)
-    limits.check_shape(_count_lines(text.content), max(width, len(first)))
-    columns = (
-        _even_columns(text, pieces, offset, len(first)) if len(first) >= max(needed, 1) else None
+    body = _Body(text, header.names or ["?"] * len(first), header.start, options)
+    limits.check_shape(_count_lines(text.content), max(body.width, len(first)))
+    spans = list(pairwise([offset, *(cut for cut in pieces.cuts if cut > offset)]))
+    quick = len(first) >= body.needed and text.separator != " " and not pieces.padded
+    tables = side_by_side(
+        lambda span: _even_rows(text, span, len(first), pieces.has_quotes) if quick else None, spans
     )
-    if columns is None or not all(empty(extra).all() for extra in columns[width:]):
-        stream.seek(offset)
-        return _uneven_body(text, stream, header, needed, width, options, remarks)
-    return Grid(columns[:width], np.arange(len(columns[0]), dtype=np.int64) + header.start)
+    for span in progress.steps(spans, "Splitting the file"):
+        table = tables.pop(0)
+        if table is None or not body.add_even(table):
+            body.add_uneven(io.BytesIO(text.content[slice(*span)]))
+    return body.grid(remarks)
+
+
+class _Body:
+    """Gathers a text's rows, piece by piece, into columns as many as the header's cells."""
+
+    def __init__(self, text: Text, names: list[str], start: int, options: Options) -> None:
+        self._text, self._options = text, options
+        self.width = len(names)
+        # Empty cells at the end of the header may be a mere trailing separator.
+        self.needed = max(place for place, name in enumerate(names, 1) if name)
+        self._start = self._next = start
+        self._chunks: list[Any] = [[] for _ in names]
+        self._short: dict[int, int] = {}
+        self._long: list[int] = []
+        self._some_fit = False
+
+    def add_even(self, table: pa.Table) -> bool:
+        """Add rows of one length, unless they have values beyond the last column."""
+        if not all(empty(trimmed(extra)).all() for extra in table.columns[self.width :]):
+            return False
+        blank = pa.repeat("", len(table)) if table.num_columns < self.width else None
+        for place, chunks in enumerate(self._chunks):
+            chunks.extend(table[place].chunks if place < table.num_columns else [blank])
+        self._some_fit |= table.num_columns == self.width
+        self._next += len(table)
+        return True
+
+    def add_uneven(self, stream: io.BytesIO) -> None:
+        """Add rows one by one, which is slower but knows the length of each."""
+        rows = self._text.rows(stream)
+        while batch := list(islice(rows, max(50, _BATCH_CELLS // self.width))):
+            progress.report()
+            for number, row in enumerate(batch, self._next):
+                if len(row) == self.width:
+                    self._some_fit = True
+                else:
+                    self._check_length(number, row)
+                    row[:] = row[: self.width] + [""] * (self.width - len(row))
+            for chunks, cells in zip(self._chunks, zip(*batch, strict=True), strict=True):
+                chunks.append(pa.array(cells, pa.string()))
+            self._next += len(batch)
+
+    def grid(self, remarks: Remarks) -> Grid:
+        """Return all the rows. The pieces are freed as each column is joined."""
+        if self._long and self._some_fit:
+            remarks.warn(
+                f"Unlike the others, {rows_named(self._long)} ran past the last column, with empty "
+                f"cells. A {NAMES[self._text.separator]} inside a cell would have moved the values "
+                "after it."
+            )
+        columns = self._chunks
+
+        def join(place: int) -> None:
+            columns[place] = _cells(pa.chunked_array(columns[place], pa.string()))
+
+        side_by_side(join, range(self.width), rows=self._next - self._start)
+        return Grid(columns, np.arange(self._start, self._next, dtype=np.int64), short=self._short)
+
+    def _check_length(self, number: int, row: list[str]) -> None:
+        if not _holds(row) or self._options.skips(number):
+            return
+        if _holds(row[self.width :]):
+            separator = self._text.separator
+            raise InputError(
+                f"Row {number} has {counted(len(row), 'cell')} where the table has {self.width:,}: "
+                f"{shown(separator.join(row[:100]))}. Put quotes round a cell with a "
+                f"{NAMES[separator]}, or set separator, header_row or skip_rows."
+            )
+        if len(row) > self.width:
+            self._long.append(number)
+        elif len(row) < self.needed:
+            self._short[number] = len(row)
+
+
+def _even_rows(text: Text, span: tuple[int, int], width: int, has_quotes: bool) -> pa.Table | None:
+    """Split with Arrow, which is fast but needs rows of one length and no space before a quote."""
+    names = [str(place) for place in range(width)]
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(text.content)[slice(*span)]),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=4 * PIECE_BYTES, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=text.separator,
+                quote_char='"' if has_quotes else False,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
 
 
 def _count_lines(content: bytes) -> int:
@@ -89,86 +185,9 @@ def _holds(cells: list[str]) -> bool:
     return any(cell.strip(PADDING) for cell in cells)
 
 
-def _even_columns(text: Text, pieces: Pieces, offset: int, width: int) -> list[pa.Array] | None:
-    """Split with Arrow, which is fast but needs rows of one length and no space before a quote."""
-    if text.separator == " " or pieces.padded:
-        return None
-    names = [str(place) for place in range(width)]
-    cuts = [offset, *(cut for cut in pieces.cuts if cut > offset)]
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=text.separator,
-        quote_char='"' if pieces.has_quotes else False,
-        newlines_in_values=pieces.has_quotes,
-        ignore_empty_lines=False,
-    )
-    reading = pyarrow.csv.ReadOptions(
-        column_names=names, block_size=4 * PIECE_BYTES, use_threads=False
-    )
-    as_text = pyarrow.csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-    )
-
-    def parse(piece: tuple[int, int]) -> pa.Table:
-        source = pa.BufferReader(pa.py_buffer(text.content)[slice(*piece)])
-        return pyarrow.csv.read_csv(source, reading, parsing, as_text)
-
-    def join(place: int) -> None:
-        columns[place] = _cells(columns[place])  # in place, which frees the pieces as it goes
-
-    try:
-        columns = pa.concat_tables(side_by_side(parse, list(pairwise(cuts)))).columns
-    except pa.ArrowInvalid:
-        return None
-    side_by_side(join, range(width), rows=len(columns[0]))
-    return list(columns)
-
-
-def _cells(texts: pa.ChunkedArray | tuple[str, ...]) -> pa.Array:
+def _cells(texts: pa.ChunkedArray) -> pa.Array:
     cells = trimmed(texts)
     content = cells.buffers()[2]
     if content and np.frombuffer(content, np.uint8).min() <= ord("\r"):
         return pc.replace_substring(cells, "\r\n", "\n")
     return cells
-
-
-def _uneven_body(
-    text: Text,
-    stream: io.BytesIO,
-    header: Header,
-    needed: int,
-    width: int,
-    options: Options,
-    remarks: Remarks,
-) -> Grid:
-    pieces: list[list[pa.Array]] = [[] for _ in range(width)]
-    short: dict[int, int] = {}
-    long: list[int] = []
-    exact = 0
-    rows, number = text.rows(stream), header.start
-    while batch := list(islice(rows, max(1, min(50_000, _BATCH_CELLS // max(width, 1))))):
-        progress.report(stream.tell() / len(text.content), "Splitting the file")
-        for place, row in enumerate(batch, number):
-            if len(row) == width:
-                exact += 1
-                continue
-            if len(row) > width and _holds(row[width:]) and not options.skips(place):
-                raise InputError(
-                    f"Row {place:,} has {counted(len(row), 'cell')} where the table has {width:,}: "
-                    f"{shown(text.separator.join(row[:100]))}. Put quotes round a cell with "
-                    f"a {NAMES[text.separator]}, or set separator, header_row or skip_rows."
-                )
-            if 0 < len(row) < needed:
-                short[place] = len(row)
-            elif len(row) > width and _holds(row) and not options.skips(place):
-                long.append(place)
-            row[:] = row[:width] + [""] * (width - len(row))
-        for piece, cells in zip(pieces, zip(*batch, strict=True), strict=True):
-            piece.append(_cells(cells))
-        number += len(batch)
-    if long and exact:
-        remarks.warn(
-            f"Unlike the others, {rows_named(long)} ran past the last column, with empty cells. "
-            f"A {NAMES[text.separator]} inside a cell would have moved the values after it."
-        )
-    columns = [pa.chunked_array(piece, pa.string()).combine_chunks() for piece in pieces]
-    return Grid(columns, np.arange(header.start, number, dtype=np.int64), short=short)

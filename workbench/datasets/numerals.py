@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ _LOOKALIKES = str.maketrans(
 )
 _DRESSED = re.compile(
     r"(?P<open>\(?)(?P<sign>[+-]?)(?P<before>[$€£¥₹]?) *(?P<late>[-(]?)"
-    r"(?P<digits>[0-9.,][0-9., ]{0,400}?)(?P<power>(?:[eE][+-]?[0-9]{1,4})?)"
+    r"(?P<digits>[0-9.,][0-9., ]{0,400}(?<! ))(?P<power>(?:[eE][+-]?[0-9]{1,4})?)"
     r"(?: ?(?P<after>[%$€£¥₹]))?(?P<close>[)-]?)"
 )
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
@@ -64,7 +64,8 @@ def numeral(text: str) -> Numeral | None:
     >>> numeral("(1,234)").spellings
     {'.': '-1234', ',': '-1.234'}
     """
-    if not (match := _DRESSED.fullmatch(text.translate(_LOOKALIKES))):
+    plain = text.replace("'", " ") if text.isascii() else text.translate(_LOOKALIKES)
+    if not (match := _DRESSED.fullmatch(plain)):
         return Numeral({".": text, ",": text}, "") if _INFINITE.fullmatch(text) else None
     sign = _SIGNS.get(match["open"] + match["sign"] + match["late"] + match["close"])
     digits, spellings = match["digits"], {}
@@ -88,7 +89,7 @@ def plain_numbers(cells: pa.Array, mark: str | None) -> Numbers | None:
     marks = {piece.mark for piece in pieces if piece.mark}
     if len({*marks, mark} - {None}) > 1:
         return None
-    values = np.concatenate([piece.values for piece in pieces])
+    values: NDArray[Any] = np.concatenate([piece.values for piece in pieces])
     if values.dtype.kind == "f" and not marks and (np.abs(values) >= _EXACT_IN_FLOAT).any():
         return None
     used = marks.pop() if marks else None

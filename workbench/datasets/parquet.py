@@ -38,39 +38,34 @@ def columns(content: bytes, options: Options, remarks: Remarks) -> dict[str, Any
 
 def _table(content: bytes, remarks: Remarks) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(content))
-    repeating, built_up = _survey(file)
+    # The index of each column is left alone: asking for a damaged one ends the process.
+    groups = [file.metadata.row_group(place) for place in range(file.num_row_groups)]
+    rows, leaves = sum(group.num_rows for group in groups), list(file.schema)
+    limits.check_shape(rows, len(leaves))
+    limits.check_expanded(sum(group.total_byte_size for group in groups))
+    limits.check_expanded(rows * sum(max(8, leaf.length) for leaf in leaves))
     wanted = _wanted(file.schema_arrow, remarks)
+    if not wanted or not rows:
+        raise InputError("It holds no data.")
     # A text that many rows repeat is stored once. It stays so until its total size is known.
-    coded = list((repeating - built_up).intersection(wanted))
-    file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=coded)
-    rows = 256 if built_up else max(1, _BATCH_CELLS // max(1, len(wanted)))
+    texts = {leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"}
+    coded = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts.intersection(wanted))
+    try:
+        return _in_batches(coded, wanted, max(1, _BATCH_CELLS // len(wanted)))
+    except (OSError, pa.ArrowNotImplementedError) as error:
+        if "not yet implemented" not in str(error).lower():
+            raise
+    return _in_batches(file, wanted, 256)  # Arrow cannot do that for delta-coded text
+
+
+def _in_batches(file: pq.ParquetFile, wanted: list[str], rows: int) -> pa.Table:
     batches, size = [], 0
     for batch in file.iter_batches(rows, columns=wanted, use_threads=False):
         progress.report(None, "Reading the file")
         batch.validate(full=True)
         limits.check_expanded(size := size + sum(map(_expanded_bytes, batch.columns)))
         batches.append(pa.table([*map(_decoded, batch.columns)], names=batch.schema.names))
-    if not wanted or not batches:
-        raise InputError("It holds no data.")
     return pa.concat_tables(batches)
-
-
-def _survey(file: pq.ParquetFile) -> tuple[set[str], set[str]]:
-    """Check the sizes in the file's index. Return its text columns, and the delta-coded ones."""
-    about = file.metadata
-    limits.check_shape(about.num_rows, about.num_columns)
-    texts, built_up, unpacked, decoded = set(), set(), 0, 0
-    for group in map(about.row_group, range(about.num_row_groups)):
-        for place in range(about.num_columns):
-            chunk = group.column(place)
-            unpacked += chunk.total_uncompressed_size
-            decoded += chunk.num_values * max(8, file.schema.column(place).length)
-            if chunk.physical_type == "BYTE_ARRAY":
-                texts.add(chunk.path_in_schema)
-                if any("DELTA" in encoding for encoding in chunk.encodings):
-                    built_up.add(chunk.path_in_schema)
-        limits.check_expanded(max(unpacked, decoded))
-    return texts, built_up
 
 
 def _wanted(schema: pa.Schema, remarks: Remarks) -> list[str]:

@@ -121,6 +121,8 @@ def _columns(content: bytes, options: Options, remarks: Remarks) -> dict[str, An
         _note_unused(options, _TEXT_ONLY, remarks)
         if is_xlsx:
             unpacking.survey_xlsx(content, remarks)
+        else:
+            workbook.try_xls(content)
         header, grid = workbook.split(content, options, remarks)
     else:
         _note_unused(options, ("sheet",), remarks)
@@ -171,7 +173,7 @@ def _warn_of_sums(columns: dict[str, Any], last_row: int, remarks: Remarks) -> N
             for values in filled
         ):
             remarks.warn(
-                f"Row {last_row:,} equals the sum of the rows above it. If it is a total, set "
+                f"Row {last_row} equals the sum of the rows above it. If it is a total, set "
                 f"skip_rows to {last_row}."
             )
 

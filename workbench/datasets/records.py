@@ -161,7 +161,7 @@ def _refuse_second_table(
             odd = place < 10 and _has_no_usual_value(row, sample)
         if odd and place + 1 < len(grid.numbers):
             raise InputError(
-                f"Row {row.number:,} follows a blank row and looks like a header: {row.quoted()}. "
+                f"Row {row.number} follows a blank row and looks like a header: {row.quoted()}. "
                 f"Set header_row to {row.number} if the table starts there, or set skip_rows to "
                 "the rows to leave out, or to none."
             )
@@ -186,7 +186,7 @@ def _check_short_rows(grid: Grid, options: Options, remarks: Remarks) -> None:
         return
     row = _row(grid, places[0])
     raise InputError(
-        f"Row {row.number:,} has {counted(grid.short[row.number], 'cell')} where the table has "
+        f"Row {row.number} has {counted(grid.short[row.number], 'cell')} where the table has "
         f"{len(row.cells):,}: {row.quoted()}. Set pad_rows if it is the last cells that are "
         "missing; otherwise set skip_rows, header_row or separator."
     )

@@ -75,7 +75,7 @@ class Text:
         line = self.content.count(b"\n", 0, stray) + 1
         start = self.content[stray : stray + 60].decode(errors="ignore").splitlines()[0]
         return InputError(
-            f"Line {line:,} opens a quotation mark that does not close at the end of a cell: "
+            f"Line {line} opens a quotation mark that does not close at the end of a cell: "
             f'{shown(start)}. Put quotes round the whole cell, and double ("") any inside it.'
         )
 

@@ -23,7 +23,9 @@ _CELL = re.compile(_TAG + rb"""c\s(?:[^<>]*?\s)?r\s*=\s*["']([A-Za-z]+)([0-9]+)[
 _ANY_CELL = re.compile(_TAG + rb"c(?:\s[^<>]*)?(?<!/)>")
 _SHARED_USE = re.compile(rb"""t=["']s["'][^<>]*>\s*""" + _TAG + rb"v>([0-9]{1,9})<")
 _SHARED_END = re.compile(rb"</(?:\w+:)?si>|" + _TAG + rb"si/>")
-_PLACE = re.compile(_TAG + rb"""(?:(row)|c)(?=[\s/>])(?:[^<>]*?\sr=["']([A-Za-z]*)([0-9]+))?""")
+_PLACE = re.compile(
+    _TAG + rb"""(?:(row)|c)(?=[\s/>])(?:[^<>]*?\sr\s*=\s*["']([A-Za-z]*)([0-9]+))?"""
+)
 _REMARKABLE = {
     "Formulas with no saved result count as missing. Open the workbook in a spreadsheet program "
     "and save it again.": re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>"),

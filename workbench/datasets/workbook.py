@@ -3,6 +3,8 @@
 import datetime
 import io
 import math
+import subprocess
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -21,6 +23,33 @@ from workbench.datasets.options import Options
 from workbench.datasets.remarks import Remarks, listed
 
 _BATCH_CELLS = 200_000
+_TRIAL_SECONDS = 60
+_TRIAL = """
+import contextlib, io, sys
+from python_calamine import CalamineWorkbook
+with contextlib.suppress(ImportError, ValueError, OSError):
+    import resource
+    resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
+"""
+
+
+def try_xls(content: bytes) -> None:
+    """Open an old-format workbook in another process first, with little memory.
+
+    Its size cannot be measured beforehand, and the reader ends the process if it is too large.
+    """
+    try:
+        command = [sys.executable, "-P", "-c", _TRIAL]
+        subprocess.run(
+            command, input=content, capture_output=True, check=True, timeout=_TRIAL_SECONDS
+        )
+    except subprocess.SubprocessError:
+        raise InputError(
+            "It is damaged, has a password, is not a workbook or needs more than 2 GB. Save it "
+            "again as .xlsx or CSV."
+        ) from None
 
 
 def split(content: bytes, options: Options, remarks: Remarks) -> tuple[Header, Grid]:
