@@ -1,10 +1,12 @@
 """Bounds on δ that need only how far neighbours' means and covariances can differ."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from workbench.core import InputError, Kind, PrivacyProfile, checks
@@ -61,7 +63,9 @@ class Sensitivity:
         return _BoundProfile(self, method, neighbours)
 
 
-def log_bound(limits: Sensitivity, epsilons: Floats, method: str) -> Floats:
+def log_bound(
+    limits: Sensitivity, epsilons: Floats, method: str, cells: int = _ENVELOPE_CELLS
+) -> Floats:
     """Return a bound on ln δ in both directions, for a flat array of finite ε ≥ 0."""
     checks.one_of("method", method, ("best", *METHODS))
     if method == "best":
@@ -73,7 +77,8 @@ def log_bound(limits: Sensitivity, epsilons: Floats, method: str) -> Floats:
         return np.full_like(epsilons, -math.inf)
     if limits.shift > MOST_SHIFT or limits.stretch > MOST_STRETCH:
         return np.zeros_like(epsilons)
-    bound = {"split": log_split, "renyi": log_renyi, "envelope": log_envelope}[method]
+    envelope = functools.partial(log_envelope, cells=cells)
+    bound = envelope if method == "envelope" else log_split if method == "split" else log_renyi
     # δ never rises with ε, so the cap is safe, and it keeps products finite.
     logs: Floats = np.minimum(bound(limits, np.minimum(epsilons, 1e120)), 0)
     return logs
@@ -92,6 +97,11 @@ class _BoundProfile(PrivacyProfile):
 
     def _delta_at_infinity(self) -> float:
         return float(self._limits.shift > MOST_SHIFT or self._limits.stretch > MOST_STRETCH)
+
+
+def delta_from_log(logs: ArrayLike) -> Floats:
+    """Return δ from ln δ. One too small for a float is still not 0."""
+    return np.where(np.equal(logs, -math.inf), 0.0, np.maximum(np.exp(logs), 5e-324))
 
 
 def log_mean_shift(limits: Sensitivity, epsilons: Floats) -> Floats:

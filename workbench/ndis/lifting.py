@@ -13,7 +13,7 @@ from workbench.core.errors import shown
 from workbench.core.noise import NoiseSource
 from workbench.ndis import bounds, reduction
 from workbench.ndis.bounds import Sensitivity
-from workbench.ndis.loss import ACCURACY, MOST_SHIFT, MOST_STRETCH
+from workbench.ndis.loss import ACCURACY
 from workbench.ndis.ridge import checked_target
 
 
@@ -142,10 +142,9 @@ def _least_variance(
 
     def excess(variance: float) -> float:
         limits = limits_at(variance)
-        within = limits.shift <= MOST_SHIFT and limits.stretch <= MOST_STRETCH
         # If the envelope's two extreme pairs already fail, its costly cover is not needed.
-        if method == "envelope" and limits.ordered and within:
-            extremes = float(bounds.log_envelope(limits, at, cells=0)[0])
+        if method == "envelope":
+            extremes = float(bounds.log_bound(limits, at, method, cells=0)[0])
             if extremes > allowed:
                 return extremes - allowed
         return float(bounds.log_bound(limits, at, method)[0]) - allowed

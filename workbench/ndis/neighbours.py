@@ -78,7 +78,10 @@ def survey(data: Dataset, domain: Domain, random: np.random.Generator) -> Iterat
 def nudged(best: Candidate, domain: Domain, random: np.random.Generator) -> Candidate:
     """Return a candidate near the best so far: its extra row moved, or the rest rescaled."""
     size = 10 ** random.uniform(-2, 0)
-    found = replace(best, family=CLIMBED, description="a pair found by hill-climbing")
+    climbed = ", then adjusted by hill-climbing"
+    found = replace(
+        best, family=CLIMBED, description=best.description.removesuffix(climbed) + climbed
+    )
     move = random.random()
     if move < 0.3 and best.base.rows.any():
         rows = tables.clip(best.base.rows * np.exp(size * random.normal()), domain.row_norm)

@@ -13,7 +13,7 @@ from workbench.core import device as devices
 from workbench.core.checks import Floats, Seed
 from workbench.core.errors import shown
 from workbench.ndis import crosschecks, reduction
-from workbench.ndis.bounds import Sensitivity
+from workbench.ndis.bounds import Sensitivity, delta_from_log
 from workbench.ndis.crosschecks import Estimate
 from workbench.ndis.loss import Loss
 
@@ -147,8 +147,7 @@ class GaussianPair:
         self, epsilon: float | Floats | list[float], direction: str = "both"
     ) -> float | Floats:
         """Return δ(ε). One too small for a float is rounded up to the least positive float."""
-        logs = np.asarray(self.log_delta(epsilon, direction))
-        deltas = np.where(logs > -math.inf, np.maximum(np.exp(logs), 5e-324), 0.0)
+        deltas = delta_from_log(self.log_delta(epsilon, direction))
         return float(deltas) if deltas.ndim == 0 else deltas
 
     def zero_leakage_epsilon(self, direction: str = "both") -> float:

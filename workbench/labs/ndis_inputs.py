@@ -1,0 +1,124 @@
+"""Means and covariances from sliders, typed text or a file."""
+
+import json
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from workbench.core import InputError
+from workbench.core.checks import Floats
+from workbench.core.errors import shown
+from workbench.datasets import UserFile
+
+MOST_DIMENSIONS = 1_000
+NAMES = ("mean0", "cov0", "mean1", "cov1")
+_MOST_NUMBERS = 2 * MOST_DIMENSIONS * (MOST_DIMENSIONS + 1)
+_ROW_END = re.compile(r"\]\s*,?\s*\[|[;\n]")
+_CELL = re.compile(r'[^\s,\[\]"]+')
+
+
+def ellipse(width: float, height: float, degrees: float) -> Floats:
+    """Return the covariance with these deviations along its axes, turned anticlockwise."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    axis = np.array([cos, sin])
+    # In this form a circle stays exactly round at every angle.
+    wide, narrow, along = (
+        (width, height, axis) if width >= height else (height, width, np.array([-sin, cos]))
+    )
+    cov: Floats = narrow**2 * np.eye(2) + (wide**2 - narrow**2) * np.outer(along, along)
+    return cov
+
+
+def typed(mean_text: str, cov_text: str, names: tuple[str, str]) -> tuple[Floats, Floats]:
+    """Read a mean and a covariance. One row of variances stands for a diagonal matrix.
+
+    >>> typed("0 1", "2, 3", ("mean0", "cov0"))[1].tolist()
+    [[2.0, 0.0], [0.0, 3.0]]
+    """
+    mean = np.array([value for row in _rows(mean_text, names[0]) for value in row])
+    _check_dimension(mean.size, names[0])
+    rows = _rows(cov_text, names[1])
+    if len(rows) == 1 and len(rows[0]) == mean.size:
+        return mean, np.diag(rows[0])
+    return mean, _rectangle(rows, names[1])
+
+
+def uploaded(file: UserFile | None) -> tuple[Any, Any, Any, Any]:
+    """Read JSON with the four names as keys, or a table that stacks them in that order."""
+    if file is None:
+        raise InputError("file is needed: choose a JSON or CSV file. Links never hold one.")
+    name = f"file {shown(file.name)}"
+    wide = file.content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    try:
+        text = file.content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{name} must be JSON or CSV text in UTF-8") from None
+    if sum(map(text.count, ",;\t")) > 1.1 * _MOST_NUMBERS:
+        raise InputError(f"{name} holds more than the limit of {MOST_DIMENSIONS:,} dimensions")
+    if text.lstrip().startswith("{"):
+        return _from_json(text, name)
+    if ";" in text:  # spreadsheets that write decimal commas separate cells by semicolons
+        text = text.replace(",", ".").replace(";", " ")
+    table = _rectangle(_rows(text, name), name)
+    size = table.shape[1]
+    _check_dimension(size, name)
+    if len(table) != 2 * size + 2:
+        raise InputError(
+            f"{name} has {size} columns, so it needs {2 * size + 2} rows: mean0, the rows of cov0, "
+            f"mean1, the rows of cov1. It has {len(table)}."
+        )
+    return table[0], table[1 : size + 1], table[size + 1], table[size + 2 :]
+
+
+def _from_json(text: str, name: str) -> tuple[Any, Any, Any, Any]:
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not valid JSON: {error}") from None
+    if missing := [key for key in NAMES if key not in found]:
+        raise InputError(f"{name} must have the keys {', '.join(NAMES)}; it lacks {missing[0]}")
+    if isinstance(found["mean0"], list):
+        _check_dimension(len(found["mean0"]), "mean0")
+    return found["mean0"], found["cov0"], found["mean1"], found["cov1"]
+
+
+def _rows(text: str, name: str) -> list[list[float]]:
+    rows: list[list[float]] = []
+    count = 0
+    for line in _ROW_END.split(text.replace("−", "-").replace("\r", "\n")):
+        row = []
+        for count, cell in enumerate(_CELL.finditer(line), count + 1):  # noqa: B020
+            if count > _MOST_NUMBERS:
+                raise InputError(
+                    f"{name} holds more than the limit of {MOST_DIMENSIONS:,} dimensions"
+                )
+            try:
+                row.append(float(cell[0]))
+            except ValueError:
+                raise InputError(
+                    f"{name} must hold only numbers, got {shown(cell[0])} in row {len(rows) + 1}"
+                ) from None
+        if row:
+            rows.append(row)
+    if not rows:
+        raise InputError(f"{name} must hold numbers, got none")
+    return rows
+
+
+def _rectangle(rows: list[list[float]], name: str) -> Floats:
+    for place, row in enumerate(rows, 1):
+        if len(row) != len(rows[0]):
+            raise InputError(
+                f"{name} has {len(rows[0])} numbers in row 1 but {len(row)} in row {place}"
+            )
+    return np.array(rows)
+
+
+def _check_dimension(size: int, name: str) -> None:
+    if size > MOST_DIMENSIONS:
+        raise InputError(
+            f"{name} has {size:,} dimensions; the limit here is {MOST_DIMENSIONS:,}, and "
+            "ndis.GaussianPair takes more"
+        )
