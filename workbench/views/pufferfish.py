@@ -39,6 +39,11 @@ _MOST_LABELLED = 8
 _LEGEND = {"legend_cols": 3}
 
 
+def _steps(outputs: pd.DataFrame) -> dict[str, str]:
+    """Without noise only some sums occur, so a sloping line between them would mislead."""
+    return {} if outputs["noisy"].iloc[0] else {"interpolation": "steps-mid"}
+
+
 def densities(outputs: pd.DataFrame) -> Any:
     """Draw the two laws of the released sum, where they are large enough to see."""
     heights = outputs[["first_density", "second_density"]].to_numpy()
@@ -53,7 +58,7 @@ def densities(outputs: pd.DataFrame) -> Any:
                 [_OUTPUT],
                 [height],
                 label=side_label(outputs, side),
-            ).opts(color=colour, line_dash=dash, line_width=2.5)
+            ).opts(color=colour, line_dash=dash, line_width=2.5, **_steps(outputs))
             for column, (side, colour, dash) in enumerate(sides)
         ]
     )
@@ -70,7 +75,7 @@ def log_ratio(outputs: pd.DataFrame, epsilon: float) -> Any:
     # An infinite ratio runs off the chart.
     curve = hv.Curve(
         (places, np.clip(ratios, -2 * reach, 2 * reach)), [_OUTPUT], [ratio], label="Log ratio"
-    ).opts(color=style.TIGHTEST, line_width=2.5, ylim=(-reach, reach))
+    ).opts(color=style.TIGHTEST, line_width=2.5, ylim=(-reach, reach), **_steps(outputs))
     return (band * curve).opts(ylim=(-reach, reach))
 
 
@@ -182,7 +187,8 @@ PANELS = (
     Chart(
         name="scales",
         title="θ against ε, for every rule",
-        caption="Lower is better. The exact line ends where no noise is needed.",
+        caption="Lower is better. Rules that agree share a line, and the exact one ends where no "
+        "noise is needed.",
         parts=("curves",),
         settings=("epsilon",),
         draw=scales,
