@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
 
 from tests.sprt.helpers import assert_follows, chances, coded, designed, lopsided
 from workbench import InputError, sprt
 from workbench.core import Kind
 from workbench.core.noise import NoiseSource
-from workbench.sprt import auditing, streams
+from workbench.sprt import adversary, auditing, streams
 
 ONES = np.ones(3000, dtype=np.uint8)
 
@@ -186,6 +187,38 @@ def test_the_audit_refutes_the_published_subsampling(epsilon):
     assert found.loss > epsilon
     assert found.kind == Kind.CONFIDENCE_BOUND
     assert "not ε-DP" in repr(found)
+
+
+def test_a_hovering_stream_refutes_the_nominal_epsilon_of_the_published_gaussian():
+    test = designed("gaussian_published")
+    stream = adversary.hovering(test, 3400)
+    found = sprt.audit(test, stream)
+    assert 1.05 < found.loss < test.profile.epsilon(1e-5)
+    assert found.refuted
+
+    def law(bits):
+        """The same chances from the published formulas, by the trapezoidal rule."""
+        deviation, steps = math.sqrt(2 * math.log(1.25e5)), np.arange(1, bits.size + 1)
+        room = deviation * np.sqrt(10 * np.log(steps**1.134 * special.zeta(1.134) / 0.025))
+        z = np.linspace(-8, 8, 81)[:, None]
+        level = math.log(40) / (2 * math.log(7 / 3)) + room + deviation * z
+        totals = np.cumsum(bits - 0.5)
+        low, high = (special.ndtr((sign * totals - level) / (2 * deviation)) for sign in (-1, 1))
+        going = np.cumprod(np.column_stack([np.exp(-z * z / 2), 1 - low - high]), axis=1)[:, :-1]
+        return np.append((going * low).sum(0), (going * high).sum(0)) / going[:, 0].sum()
+
+    first, second = law(stream), law(np.append(0, stream[1:]))
+    assert np.maximum(second - math.exp(found.loss) * first, 0).sum() == pytest.approx(
+        1e-5, rel=0.01
+    )
+
+
+@pytest.mark.parametrize("method", ["laplace", "gaussian", "privsprt", "calibrated", "batched"])
+@pytest.mark.parametrize("build", [adversary.turning, adversary.hovering])
+def test_the_hardest_streams_refute_no_other_method(method, build):
+    test = lopsided(method)
+    found = sprt.audit(test, build(test, 4000))
+    assert 0 < found.loss <= test.profile.epsilon(test.delta) * (1 + 1e-9)
 
 
 def test_the_audit_does_not_refute_our_subsampling():

@@ -50,10 +50,11 @@ class SprtLab(SequentialLab):
     key = "sprt"
     title = "Private sequential tests"
     question = "When will my private sequential test stop, and how often is it wrong?"
+    # The paper's three instances.
     presets: ClassVar[Mapping[str, Preset]] = {
-        "easy": Preset("The paper's easy instance: 0.3 against 0.7", {}),
-        "close": Preset("Close rates: 0.45 against 0.55", {"p0": 0.45, "p1": 0.55}),
-        "rare": Preset("Rare events: 0.05 against 0.25", {"p0": 0.05, "p1": 0.25}),
+        "easy": Preset("Far apart: 0.3 and 0.7", {}),
+        "close": Preset("Close: 0.45 and 0.55", {"p0": 0.45, "p1": 0.55}),
+        "rare": Preset("Rare: 0.05 and 0.25", {"p0": 0.05, "p1": 0.25}),
     }
 
     epsilon = budget_setting()
@@ -73,37 +74,18 @@ class SprtLab(SequentialLab):
         assert isinstance(simulation, sprt.Simulation)
         published = self._measured(self.test_of("laplace", as_published=True), LAW_WORK)
         best, skipped = self._best()
-        saving = published.samples / best.samples if best else None
-        saving_kind = (
-            Kind.EXACT if best and best.kind == published.kind == Kind.EXACT else Kind.ESTIMATE
-        )
-        if published.undecided > _MOST_UNDECIDED and saving_kind == Kind.EXACT:
-            saving_kind = Kind.LOWER_BOUND
         least = sum(least_means(self.problem(), self.epsilon)) / 2
+        name, (under_h0, under_h1) = LABELS[self.method], (shown.under_h0, shown.under_h1)
+        proved = f"proved ε at δ = {test.delta:g}" if test.delta else "proved ε"
         values = {
-            "best_method": Value("Best sound method", best.test.method if best else None),
-            "best_samples": Value(
-                "Its mean samples", best.samples if best else None, best.kind if best else None
-            ),
-            "saving": Value(
-                "Times fewer than Laplace", saving, saving_kind if best else None, "down"
-            ),
-            "laplace_samples": Value("Laplace's mean samples", published.samples, published.kind),
-            "least_samples": Value("Least for any ε-DP test", least, Kind.LOWER_BOUND, "down"),
-            "fixed_samples": Value("Fixed-size test, no privacy", self._fixed_size(), Kind.EXACT),
-            "samples": Value("Mean samples, method shown", shown.samples, shown.kind),
-            "type_one_error": Value(
-                "Its type I error", shown.under_h0.accept_h1, shown.under_h0.kind, "up"
-            ),
-            "type_two_error": Value(
-                "Its type II error", shown.under_h1.accept_h0, shown.under_h1.kind, "up"
-            ),
-            "undecided": Value("Its chance of no decision", shown.undecided, shown.kind, "up"),
-            "epsilon_proved": Value("Its proved ε", _proved(test), Kind.UPPER_BOUND, "up"),
-            "simulated_samples": Value("Its simulated mean", checked.samples, Kind.ESTIMATE),
-            "simulated_se": Value(
-                "Standard error of that", checked.samples_se, Kind.ESTIMATE, "up"
-            ),
+            **_contest(best, published),
+            "least_samples": Value("Any ε-DP test", least, Kind.LOWER_BOUND, "down"),
+            "fixed_samples": Value("Fixed size, no privacy", self._fixed_size(), Kind.EXACT),
+            "samples": Value(f"{name}: mean", shown.samples, shown.kind),
+            "simulated_samples": Value(f"{name}: simulated", checked.samples, Kind.ESTIMATE),
+            "type_one_error": Value(f"{name}: type I", under_h0.accept_h1, under_h0.kind, "up"),
+            "type_two_error": Value(f"{name}: type II", under_h1.accept_h0, under_h1.kind, "up"),
+            "epsilon_proved": Value(f"{name}: {proved}", _proved(test), Kind.UPPER_BOUND, "up"),
             "device_used": Value("Simulated on", simulation.device),
         }
         warnings = list(test.warnings)
@@ -122,8 +104,12 @@ class SprtLab(SequentialLab):
         ]
         if shown.kind == Kind.ESTIMATE and METHODS[self.method].exact:
             notes.append("The exact law is too much work here, so simulation stands in for it.")
-        if simulation.trials < self.trials:
-            notes.append(f"Runs are so long that only {simulation.trials:,} were simulated.")
+        fewer = ", as runs are long" if simulation.trials < self.trials else ""
+        notes.append(
+            "The simulated mean has a standard error of "
+            f"{format_number(checked.samples_se, 'up', digits=2)}, "
+            f"from {simulation.trials:,} trials under each hypothesis{fewer}."
+        )
         return Summary(self._answer(best, published, shown), values, warnings, notes)
 
     def _answer(self, best: Performance | None, published: Performance, shown: Performance) -> str:
@@ -137,7 +123,7 @@ class SprtLab(SequentialLab):
             more = "at least " if published.undecided > _MOST_UNDECIDED else ""
             saving = format_number(published.samples / best.samples, "down", digits=3)
             answer += f", {more}{saving} times fewer than the published Laplace test's "
-            answer += _about(published)
+            answer += _about(published) + (" or more" if more else "")
         if shown not in (best, published):
             tuned = ", as set here," if self.method in ("laplace", best.test.method) else ""
             answer += f"; {LABELS[self.method]}{tuned} needs {_about(shown)}"
@@ -311,6 +297,21 @@ class SprtLab(SequentialLab):
             yield pd.DataFrame(
                 rows, columns=["method", "p", "accept_h1", "samples", "undecided", "kind"]
             )
+
+
+def _contest(best: Performance | None, published: Performance) -> dict[str, Value]:
+    samples = saving = kind = saving_kind = None
+    if best:
+        samples, saving, kind = best.samples, published.samples / best.samples, best.kind
+        saving_kind = Kind.LOWER_BOUND if published.undecided > _MOST_UNDECIDED else Kind.EXACT
+        if Kind.ESTIMATE in (best.kind, published.kind):
+            saving_kind = Kind.ESTIMATE
+    return {
+        "best_method": Value("Best sound method", best.test.method if best else None),
+        "best_samples": Value("Best mean samples", samples, kind),
+        "laplace_samples": Value("Published Laplace", published.samples, published.kind),
+        "saving": Value("Saving, times", saving, saving_kind, "down"),
+    }
 
 
 def _proved(test: sprt.SequentialTest) -> float:

@@ -16,13 +16,18 @@ from workbench.labs import settings
 from workbench.labs.lab import Preset, part, shared
 from workbench.labs.sprt_shared import CHOSEN, LABELS, SequentialLab, budget_setting
 from workbench.labs.summary import Summary, Value
-from workbench.sprt import auditing, simulation
+from workbench.sprt import adversary, auditing, simulation
 from workbench.sprt.kernel import Bits
 from workbench.sprt.methods import METHODS
 from workbench.sprt.problem import TooMuchWorkError
 
 FIRST, SECOND = "First stream", "Its neighbour"
-FOR_H0, FOR_H1, OBSERVED, AT_LEAST = "Accepts H₀", "Accepts H₁", "Observed", "Confidence bound"
+FOR_H0, FOR_H1, OBSERVED, AT_LEAST = (
+    "Accepts H₀",
+    "Accepts H₁",
+    "Observed",
+    "Lower confidence bound",
+)
 
 _AUDITED = (*CHOSEN, "pattern", "position", "trials", "confidence", "seed", "device")
 _LENGTH, _POINTS = 30_000, 300
@@ -36,13 +41,14 @@ class SprtAuditLab(SequentialLab):
     title = "Sequential test audit"
     question = "Does the moment a test stops reveal more about one observation than it claims?"
     presets: ClassVar[Mapping[str, Preset]] = {
-        "subsampled": Preset("The published subsampling breaks its claim", {}),
-        "wald": Preset("Wald's test gives an observation away", {"method": "wald"}),
-        "laplace": Preset("Laplace stays within ε", {"method": "laplace"}),
-        "turning": Preset(
-            "A stream that pushes Laplace harder", {"method": "laplace", "pattern": "turning"}
+        "subsampled": Preset("Published subsampling", {}),
+        "wald": Preset("Wald's test, no privacy", {"method": "wald"}),
+        "laplace": Preset("Laplace on all ones", {"method": "laplace"}),
+        "turning": Preset("Laplace, pushed to its ε", {"method": "laplace", "pattern": "turning"}),
+        "gaussian": Preset(
+            "Published Gaussian", {"method": "gaussian_published", "pattern": "hovering"}
         ),
-        "batched": Preset("Batched uses all of its ε", {"method": "batched"}),
+        "batched": Preset("Batched, at its full ε", {"method": "batched"}),
     }
 
     epsilon = budget_setting()
@@ -55,11 +61,13 @@ class SprtAuditLab(SequentialLab):
         {
             "ones": "All ones",
             "zeros": "All zeros",
-            "turning": "Ones until few runs are left, then zeros",
+            "turning": "Ones, then zeros",
+            "hovering": "Hovering, then zeros",
             "h0": "A random draw from H₀",
             "h1": "A random draw from H₁",
         },
-        label="First stream", help="The fixed observations. Only the test's own noise is random.",
+        label="First stream",
+        help="The fixed observations. Lingering at a threshold, then turning, loses the most.",
     )  # fmt: skip
     position = settings.integer(
         1, bounds=(1, _LENGTH), slider=(1, 200), label="Observation changed",
@@ -83,7 +91,10 @@ class SprtAuditLab(SequentialLab):
         simulated = isinstance(law, sprt.Simulation)
         values = {
             "loss": Value(
-                "Privacy loss on these streams", found.loss, found.kind, _rounding(found)
+                "Loss, at least" if found.kind != Kind.EXACT else "Loss on these streams",
+                found.loss,
+                found.kind,
+                _rounding(found),
             ),
             "refuted": Value("Claim refuted", found.refuted),
             "epsilon_proved": Value(
@@ -120,7 +131,7 @@ class SprtAuditLab(SequentialLab):
             )
         else:
             amount = loss if found.kind == Kind.EXACT else f"at least {loss}"
-            verdict = "which refutes" if found.refuted else "within"
+            verdict = "which refutes" if found.refuted else "which does not refute"
             answer = f"The privacy loss on these two streams is {amount}, {verdict} {claim}."
         return Summary(answer, values, test.warnings, notes)
 
@@ -145,17 +156,10 @@ class SprtAuditLab(SequentialLab):
         if self.pattern in ("h0", "h1"):
             rate = self.p0 if self.pattern == "h0" else self.p1
             return np.array(np.random.default_rng([self.seed, 1]).random(_LENGTH) < rate, np.uint8)
-        stream = np.full(_LENGTH, self.pattern != "zeros", np.uint8)
-        if self.pattern == "turning":
-            runs = simulation.simulate(
-                test.rule,
-                stream ^ np.uint8(test.problem.flipped),
-                test.max_samples,
-                trials=400,
-                seed=0,
-            )
-            stream[runs.quantile(0.995) - 1 :] = 0
-        return stream
+        if self.pattern in ("ones", "zeros"):
+            return np.full(_LENGTH, self.pattern == "ones", np.uint8)
+        build = adversary.turning if self.pattern == "turning" else adversary.hovering
+        return build(test, _LENGTH)
 
     @part("Stopping times on the two streams", reads=_AUDITED)
     def stopping(self) -> pd.DataFrame:
@@ -203,7 +207,7 @@ class SprtAuditLab(SequentialLab):
         ]
         return pd.concat(tables, ignore_index=True).assign(method=LABELS[self.method])
 
-    @part("Every method on these streams", reads=_AUDITED, slow=True)
+    @part("Every method, audited alike", reads=_AUDITED, slow=True)
     def comparison(self) -> Iterator[pd.DataFrame]:
         rows = []
         for name in progress.steps(METHODS, "Auditing every method"):

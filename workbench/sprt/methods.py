@@ -40,15 +40,15 @@ _TUNING = ("gamma", "s", "kappa")
 METHODS = {
     "wald": Method("Wald (no privacy)", "published", sound=False, exact=True),
     "laplace": Method("Laplace", "published", sound=True, exact=True, options=_TUNING),
-    "gaussian": Method("Gaussian", "ours", sound=True, exact=True, options=_TUNING),
+    "gaussian": Method("Gaussian (ours)", "ours", sound=True, exact=True, options=_TUNING),
     "gaussian_published": Method(
-        "Gaussian, published (ε nominal)", "published", sound=False, exact=True, options=_TUNING
+        "Gaussian (nominal ε)", "published", sound=False, exact=True, options=_TUNING
     ),
-    "subsampled": Method("Subsampled", "ours", sound=True, exact=False, options=_TUNING),
+    "subsampled": Method("Subsampled (ours)", "ours", sound=True, exact=False, options=_TUNING),
     "subsampled_published": Method(
-        "Subsampled, published (not ε-DP)", "published", sound=False, exact=False, options=_TUNING
+        "Subsampled (not ε-DP)", "published", sound=False, exact=False, options=_TUNING
     ),
-    "privsprt": Method("PrivSPRT (errors estimated)", "published", sound=False, exact=False),
+    "privsprt": Method("PrivSPRT", "published", sound=False, exact=False),
     "calibrated": Method("Calibrated", "ours", sound=True, exact=True, options=("split",)),
     "batched": Method("Batched", "ours", sound=True, exact=True, options=("batch_size",)),
 }

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.core import Kind
-from workbench.labs.sprt import LOWER_BOUND
+from workbench.labs.sprt import EPSILONS, LOWER_BOUND
 from workbench.labs.sprt_shared import LABELS
 from workbench.views import style
 from workbench.views.panels import Chart, Table
@@ -33,7 +33,7 @@ DASHES = {
 _HYPOTHESES = {"H₀": style.FIRST, "H₁": style.SECOND}
 _SAMPLES, _EVIDENCE = ("samples", "Samples"), ("evidence", "Evidence for H₁ (nats)")
 _MEAN, _RATE = ("samples", "Mean samples"), ("p", "True rate of ones")
-_LEAST_ERROR = 1e-7
+_LEAST_ERROR = 1e-5
 
 
 def draw_distribution(table: pd.DataFrame) -> Any:
@@ -54,7 +54,7 @@ def draw_distribution(table: pd.DataFrame) -> Any:
                 color=colour, marker=marker, size=6
             ),
         ]
-    return hv.Overlay(layers).opts(ylim=(0, 1.08 * max(chances.max(), 1e-3)))
+    return hv.Overlay(layers).opts(ylim=(0, 1.08 * max(chances.max(), 1e-3)), padding=(0.04, 0))
 
 
 def draw_paths(paths: pd.DataFrame) -> Any:
@@ -87,7 +87,8 @@ def draw_by_epsilon(table: pd.DataFrame, epsilon: float) -> Any:
         table, ("epsilon", "Privacy ε"), _MEAN, by="method",
         colours={**COLOURS, LOWER_BOUND: style.REFERENCE}, dashes=DASHES, logx=True, logy=True,
     )  # fmt: skip
-    return (curves * style.marker(epsilon)).opts(logx=True, logy=True)
+    ticks = [(each, f"{each:g}") for each in EPSILONS]
+    return (curves * style.marker(epsilon)).opts(logx=True, logy=True, xticks=ticks)
 
 
 def draw_errors(comparison: pd.DataFrame, alpha: float, beta: float) -> Any:
@@ -105,10 +106,7 @@ def draw_errors(comparison: pd.DataFrame, alpha: float, beta: float) -> Any:
             errors, _HYPOTHESES.values(), ("circle", "triangle"), strict=True
         )
     ]  # fmt: skip
-    ticks = [
-        (row, label.replace(", published", ",\npublished").replace("T (", "T\n("))
-        for row, label in enumerate(labels)
-    ]
+    ticks = [(row, label.replace(" (", "\n(")) for row, label in enumerate(labels)]
     return hv.Overlay([*layers, style.marker(1)]).opts(
         logx=True, yticks=ticks, ylabel="", ylim=(-0.6, len(labels) - 0.4), padding=0.1
     )
@@ -158,8 +156,8 @@ PANELS = (
         name="by_epsilon",
         title="Mean samples against ε",
         caption="Averaged over both hypotheses; long runs are simulated. No ε-DP test lies below "
-        "the lower bound. Dashed methods do not give the ε on the axis. A curve ends where the "
-        "method is too much work to design, or reaches the cap on samples.",
+        "the lower bound. The dashed, published forms do not give the ε on the axis. A curve ends "
+        "where the method is too much work to design, or reaches the cap on samples.",
         parts=("by_epsilon",),
         settings=("epsilon",),
         draw=draw_by_epsilon,
@@ -170,7 +168,7 @@ PANELS = (
         name="errors",
         title="Errors against their targets",
         caption="Left of the line, a test is more careful than it was asked to be, and pays in "
-        "samples. Points at 10⁻⁷ are smaller still, or were never seen in simulation.",
+        "samples. Points at 10⁻⁵ are smaller still, or were never seen in simulation.",
         parts=("comparison",),
         settings=("alpha", "beta"),
         draw=draw_errors,
@@ -244,8 +242,8 @@ it, not checked against the text.
 
 **Ours, not peer reviewed.** The exact law of the stopping time shows that most of that width is
 slack. *Calibrated* solves constant thresholds from the law. *Batched* adds noise once to the count
-of each batch, and runs Wald's test on the noisy counts. *Gaussian* and *Subsampled* are the
-published forms, changed so that ε is the guarantee.
+of each batch, and runs Wald's test on the noisy counts. Our *Gaussian* and *Subsampled* are
+the published forms, changed so that ε is the guarantee.
 
 **Assumptions.** Privacy is between streams that differ in one observation, for a trusted curator
 who releases only the decision and its time; it holds whatever the data. The error rates need

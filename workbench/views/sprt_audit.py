@@ -77,8 +77,8 @@ PANELS = (
     ),
     Table(
         name="comparison",
-        title="Every method on these streams",
-        caption="The loss is what these two streams show, so the true ε lies between it and the "
+        title="Every method, audited alike",
+        caption="The loss is what one pair of streams shows, so the true ε lies between it and the "
         "proved bound. An infinite bound means that nothing is proved.",
         part="comparison",
         columns={
@@ -89,7 +89,7 @@ PANELS = (
             "epsilon_upper_bound": "Proved ε ≤",
             "delta": "δ",
         },
-        rounding={"epsilon_upper_bound": "up", "delta": "up"},
+        rounding={"loss": "up", "epsilon_upper_bound": "up", "delta": "up"},
         wide=True,
     ),
 )
@@ -98,7 +98,7 @@ HOW_IT_WORKS = r"""
 Fix two streams that differ in one observation. All that the test releases is when it stopped and
 what it decided, so its privacy loss on them is
 
-$$\max_{n,\,d} \left| \ln \frac{P(n, d)}{Q(n, d)} \right|,$$
+$$\max_{n,\,d} \; |\ln P(n, d) - \ln Q(n, d)|,$$
 
 where *P* and *Q* are the chances, on each stream, of stopping at step *n* with decision *d*.
 On a fixed stream only the noise is random, and each chance is one integral over the threshold
@@ -110,7 +110,9 @@ their package dpsprt 1.2.0 describe them.
 
 **Ours, not peer reviewed.** The audit, and its finding: the package's subsampled test averages
 over a share *r* of the observations, so one of them weighs 1/*r* times more, while the noise
-shrinks by *r*. It is not ε-DP. *Subsampled* is a form that is.
+shrinks by *r*. It is not ε-DP. *Subsampled (ours)* is a form that is.
+
+The ε of its Gaussian test only sets the noise: a stream that hovers by a threshold loses more.
 
 **Limits.** An audit can refute a claim, and never prove one. Outcomes with a chance below 10⁻¹² on
 both streams are ignored, and the streams are 30,000 observations long.

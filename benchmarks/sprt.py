@@ -1,0 +1,118 @@
+"""Sequential tests against the authors' package, dpsprt, at p = 0.3 against 0.7 and ε = 1.
+
+`--gpu` runs only the GPU rows, which need NumPy, SciPy, Numba and CuPy but not dpsprt.
+"""
+
+import importlib
+import sys
+
+import numpy as np
+
+from benchmarks.harness import heading, row, seconds
+from workbench import InputError, sprt
+from workbench.core import threads
+from workbench.core.device import cuda_problem
+
+P0, P1, ERROR, EPSILON = 0.3, 0.7, 0.05, 1.0
+# The shortest stream on which all but about one run in a million decides.
+STREAM = 650
+
+
+def against_dpsprt() -> None:
+    dpsprt = importlib.import_module("dpsprt")
+    test, rng = sprt.design(P0, P1, epsilon=EPSILON, method="laplace"), np.random.default_rng(0)
+    streams = (rng.random((200, STREAM)) < P0).astype(int)
+    streaming = dpsprt.DPSPRT(P0, P1, ERROR, ERROR, EPSILON, random_seed=0)
+
+    def one_shot() -> None:
+        for seed, stream in enumerate(streams):
+            dpsprt.dp_sprt_laplace(stream, P0, P1, ERROR, ERROR, EPSILON, seed)
+
+    peers = {
+        "streaming class": seconds(
+            lambda: [dpsprt.run_sprt_on_batch(streaming, stream) for stream in streams], 3
+        ),
+        "vectorised function": seconds(one_shot),
+    }
+    trials = 400_000
+    ours, alone = (
+        trials / seconds(lambda count=count: test.simulate(P0, trials, device="cpu", threads=count))
+        for count in (None, 1)
+    )
+    law = seconds(lambda: sprt.design(P0, P1, epsilon=EPSILON, method="laplace").stopping_law(P0))
+    for name, two_hundred in peers.items():
+        ratio = ours * two_hundred / 200
+        row(
+            f"Simulation against dpsprt's {name}",
+            f"{ours:,.0f} against {200 / two_hundred:,.0f} trials/s: {ratio:,.0f}×",
+            "at least 100×",
+            ratio >= 100,
+        )
+        row(
+            f"One exact law against 200 trials of its {name}",
+            f"{1000 * law:.1f} ms against {1000 * two_hundred:,.0f} ms",
+            "less time",
+            law < two_hundred,
+        )
+    row(f"Simulation on {threads.count()} threads against one", f"{ours / alone:.2f}×")
+
+
+def savings() -> None:
+    for epsilon in (0.1, 1):
+        published = sprt.design(P0, P1, epsilon=epsilon, method="laplace").stopping_law(P0).mean
+        for method, target in (("calibrated", 5), ("batched", 15)):
+
+            def design(method: str = method, epsilon: float = epsilon) -> sprt.SequentialTest:
+                return sprt.design(P0, P1, epsilon=epsilon, method=method)
+
+            mean = float(np.mean([design().stopping_law(p).mean for p in (P0, P1)]))
+            row(
+                f"Samples of `{method}` against `laplace`, ε = {epsilon}",
+                f"{mean:,.1f} against {published:,.1f}: {published / mean:.1f}× fewer; "
+                f"designed in {1000 * seconds(design):,.0f} ms",
+                f"at least {target}× fewer",
+                published >= target * mean,
+            )
+
+
+def refusal() -> None:
+    def attempt() -> None:
+        try:
+            sprt.design(0.5, 0.5001, epsilon=EPSILON, method="laplace").stopping_law(0.5)
+        except InputError:
+            return
+        raise AssertionError("the law was expected to be refused")
+
+    taken = seconds(attempt)
+    row("Refusing the law of 0.5 against 0.5001", f"{1000 * taken:.1f} ms", "under 1 s", taken < 1)
+
+
+def on_gpu() -> None:
+    measure, target = "Simulation on the GPU against the threaded CPU kernel", "at least 20×"
+    if missing := cuda_problem():
+        row(measure, f"not run: {missing}", target)
+        return
+    test = sprt.design(P0, P1, epsilon=EPSILON, method="laplace")
+    cpu, gpu = (
+        trials / seconds(lambda trials=trials, on=on: test.simulate(P0, trials, device=on), 3)
+        for on, trials in (("cpu", 4_000_000), ("cuda", 40_000_000))
+    )
+    row(
+        measure,
+        f"{gpu:,.0f} against {cpu:,.0f} trials/s: {gpu / cpu:.0f}×",
+        target,
+        gpu >= 20 * cpu,
+    )
+
+
+def main() -> None:
+    heading("Private sequential tests")
+    if "--gpu" not in sys.argv:
+        against_dpsprt()
+        savings()
+        refusal()
+    on_gpu()
+
+
+if __name__ == "__main__":
+    main()
