@@ -20,8 +20,9 @@ _WATCH = """([answer, ...headings]) => {
   const text = () => answer.shadowRoot.querySelector(".wb-values").textContent
   const busy = (root) => /Updating/.test(root.textContent)
   const before = text()
-  window.repainted = new Promise((resolve) => addEventListener("keydown", (event) => {
+  window.repainted = new Promise((resolve, reject) => addEventListener("keydown", (event) => {
     const look = () => {
+      if (performance.now() - event.timeStamp > 30000) return reject("the page did not repaint")
       if (text() === before || headings.some(busy)) return requestAnimationFrame(look)
       requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - event.timeStamp)))
     }

@@ -51,7 +51,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
         export.check_folder(options.out)
     with _progress_bar():
-        result = labs.Result.of(lab.configure(given, preset=options.preset))
+        result = _answer(lab.configure(given, preset=options.preset))
         written = export.save_all(result, options.out, tables) if options.out else []
         printed = [] if options.out else [result.table(name) for name in tables]
     print(result.to_json() if options.json else _describe(result))
@@ -60,6 +60,16 @@ def _run(arguments: argparse.Namespace) -> int:
     if written:
         print(f"Wrote {len(written)} files to {options.out}", file=sys.stderr)
     return 0
+
+
+def _answer(lab: "Lab") -> "Result":
+    from workbench.labs import Result
+
+    try:
+        return Result.of(lab)
+    except InputError as error:
+        clues = lab.clues()
+        raise InputError("\n".join([str(error), *(clues.remarks if clues else ())])) from None
 
 
 def _lab_parser(lab: "type[Lab]") -> tuple[argparse.ArgumentParser, list[str]]:

@@ -1,7 +1,7 @@
 """A lab: fixed settings, a summary, and tables computed on demand."""
 
 import functools
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
@@ -22,6 +22,14 @@ class Preset:
 
     title: str
     settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Clues:
+    """How a user's file was read, shown beside a refusal since it may be the cause."""
+
+    remarks: Sequence[str]
+    rows: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -198,6 +206,10 @@ class Lab(param.Parameterized):
         This is where settings that do not fit together raise `InputError`, before any yield.
         """
         raise NotImplementedError
+
+    def clues(self) -> Clues | None:
+        """Return what may explain a refused summary, if anything."""
+        return None
 
     def summaries(self) -> Iterator[Summary]:
         """Yield the summary, after any provisional ones."""

@@ -5,6 +5,8 @@ from typing import Any
 
 import holoviews as hv
 import matplotlib as mpl
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogFormatter
 
 from workbench.views import live_chart
 
@@ -34,6 +36,7 @@ _FILLED = (
 _POINTS = (hv.Scatter, hv.Points)
 _BOKEH_ONLY = (
     "hooks",
+    "colorbar",
     "title",
     "legend_position",
     "legend_cols",
@@ -57,10 +60,18 @@ def render(chart: Any, title: str, kind: str, *, wide: bool = False, pinned: Any
     drawn = [_translated(layer, live_chart.options(layer)) for layer in layers if _has_data(layer)]
     overlay = _translated(hv.Overlay(drawn or [hv.Curve([])]), own)
     with mpl.rc_context(_SETTINGS):
-        figure = mpl.figure.Figure(figsize=_SIZE_INCHES[wide])
+        figure = Figure(figsize=_SIZE_INCHES[wide])
         axes = figure.add_subplot()
+        # HoloViews places a colour bar by hand, in the figure as it sized it, so we add our own.
+        colour_bars = [layer for layer in drawn if live_chart.options(layer).get("colorbar")]
         renderer.get_plot(overlay.opts(aspect="auto", backend="matplotlib"), fig=figure, axis=axes)
         figure.set_size_inches(_SIZE_INCHES[wide])
+        if shaded := [
+            art for art in (*axes.images, *axes.collections) if art.get_array() is not None
+        ]:
+            for layer in colour_bars[:1]:
+                label = live_chart.options(layer).get("clabel") or layer.vdims[0].label
+                _plain_powers(figure.colorbar(shaded[0], ax=axes, label=label).ax.yaxis)
         _finish(axes, title)
         file = io.BytesIO()
         figure.savefig(file, format=kind, dpi=200, bbox_inches="tight")
@@ -79,26 +90,29 @@ def _finish(axes: Any, title: str) -> None:
         axes.legend(
             legend.legend_handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False
         )
-    for axis in axes.xaxis, axes.yaxis:
-        # Matplotlib writes powers of ten as formulas, which are switched off.
-        if axis.get_scale() == "log" and not isinstance(
-            axis.get_major_locator(), mpl.ticker.FixedLocator
-        ):
-            axis.set_major_formatter(mpl.ticker.FuncFormatter(lambda value, _: f"{value:g}"))
-            axis.set_minor_formatter(mpl.ticker.LogFormatter(labelOnlyBase=False))
+    _plain_powers(axes.xaxis)
+    _plain_powers(axes.yaxis)
     for label in axes.get_xticklabels():
         if label.get_rotation():
             label.set_horizontalalignment("right")
 
 
+def _plain_powers(axis: Any) -> None:
+    """Label a log axis without formulas, which are switched off."""
+    if axis.get_scale() == "log" and not isinstance(axis.get_major_locator(), FixedLocator):
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
+
+
 def _translated(layer: Any, given: dict[str, Any]) -> Any:
     """Return a copy that has, for Matplotlib, each Bokeh option with a counterpart."""
     filled, points = isinstance(layer, _FILLED), isinstance(layer, _POINTS)
+    fill = "facecolor" if filled and not isinstance(layer, hv.Bars | hv.Area) else "color"
     renamed = {
         "line_width": "linewidth",
         "line_dash": "linestyle",
-        "color": "facecolor" if filled and not isinstance(layer, hv.Bars) else "color",
-        "fill_color": "facecolor" if filled and not isinstance(layer, hv.Bars) else "color",
+        "color": fill,
+        "fill_color": fill,
         "fill_alpha": "alpha",
         "line_color": "edgecolor" if filled or points else "color",
         "line_alpha": "" if filled or points else "alpha",

@@ -104,7 +104,8 @@ class LabPage:
 
     def _repaint(self) -> None:
         self._scheduled.release()
-        with pn.io.hold(self._document):
+        # Frozen, Bokeh walks the page's models once instead of once for each chart.
+        with pn.io.hold(self._document), self._document.models.freeze():
             self._paint(self._session.snapshot())
 
     def _paint(self, state: Snapshot) -> None:
@@ -155,7 +156,8 @@ class _PanelCard:
     def __init__(self, panel: Panel, session: Session) -> None:
         self._painter = Painter(panel)
         self._heading = shell.html(self._painter.heading, margin=(0, 0, 6, 0))
-        self._body = self._painter.chart.pane if self._painter.chart else shell.html()
+        chart = self._painter.chart
+        self._body = pn.Column(chart.pane, sizing_mode="stretch_width") if chart else shell.html()
         self._compute = []
         if any(session.snapshot().wanted.parts()[name].on_request for name in panel.parts):
             self._compute = [pmui.Button(label="Compute", visible=False, **_BUTTON)]

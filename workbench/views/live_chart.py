@@ -70,10 +70,11 @@ def framed(chart: Any, pinned: Any, height: int) -> Any:
         "active_tools": [],
         "show_grid": not any(isinstance(layer, hv.Raster | hv.Image) for layer in elements),
         "gridstyle": {"grid_line_color": "#888888", "grid_line_alpha": 0.18},
-        "legend_position": "bottom",
+        "legend_position": "top_left",
         "legend_cols": 2,
     }
-    hooks = [_tidy, *own.pop("hooks", [])]
+    placed = [] if "legend_position" in own else [_legend_below]
+    hooks = [_tidy, *placed, *own.pop("hooks", [])]
     return hv.Overlay(elements).opts(**{**frame, **own}, hooks=hooks, backend="bokeh")
 
 
@@ -89,8 +90,16 @@ def _tidy(plot: Any, _: Any) -> None:
     for legend in figure.legend:
         legend.update(
             label_text_font_size="11px", border_line_alpha=0, background_fill_alpha=0,
-            padding=0, margin=4, spacing=2, glyph_height=14, label_height=14, location="center",
+            padding=0, margin=4, spacing=2, glyph_height=14, label_height=14,
         )  # fmt: skip
+
+
+def _legend_below(plot: Any, _: Any) -> None:
+    """Move the legend once. HoloViews would do so on every repaint, and lay the page out again."""
+    figure = plot.state
+    for legend in [item for item in figure.legend if item in figure.center]:
+        figure.center.remove(legend)
+        figure.add_layout(legend, "below")
 
 
 def _axes(layer: Any) -> tuple[str, ...]:

@@ -81,6 +81,9 @@ def answer(result: Result, pinned: Result | None = None) -> str:
 def live_answer(state: Snapshot) -> str:
     """Return the answer, marked if it is not the one for the settings as they stand."""
     banner = errors(state.errors)
+    if (clues := state.summary.clues) is not None:
+        banner += "".join(tag("p", "note", text) for text in clues.remarks)
+        banner += plain_table(clues.rows, verbatim=True)
     if state.result is None:
         return banner or tag("p", "answer", _progress(state.summary) or "Working…")
     body = answer(state.result, state.pinned.result if state.pinned else None)
@@ -114,14 +117,18 @@ def heading(title: str, tasks: Sequence[Task] = ()) -> str:
 
 def table(panel: Table, rows: pd.DataFrame) -> str:
     """Return a panel's table, cut to a size that a page can show."""
+    if panel.verbatim:
+        return plain_table(rows, verbatim=True)
     labels = {name: label for name, label in panel.columns.items() if name in rows}
     shown = rows[list(labels)].set_axis(labels.values(), axis=1) if labels else rows
     rounding = {labels.get(name, name): way for name, way in panel.rounding.items()}
     return plain_table(shown, rounding)
 
 
-def plain_table(rows: pd.DataFrame, rounding: Mapping[str, Rounding] | None = None) -> str:
-    """Return any table; `rounding` names the columns that do not round to nearest."""
+def plain_table(
+    rows: pd.DataFrame, rounding: Mapping[str, Rounding] | None = None, *, verbatim: bool = False
+) -> str:
+    """Return any table. `rounding` names columns that round up or down; `verbatim` rounds none."""
     shown = rows.iloc[:MOST_ROWS, :MOST_COLUMNS]
     aligned = [
         ' class="wb-number"'
@@ -131,9 +138,13 @@ def plain_table(rows: pd.DataFrame, rounding: Mapping[str, Rounding] | None = No
     ]
     ways = [(rounding or {}).get(name, "nearest") for name in shown.columns]
 
+    def text(value: object, way: Rounding) -> str:
+        plain = verbatim and not pd.isna(value)
+        return escape((str(value) if plain else format_cell(value, way))[:LONGEST_CELL])
+
     def line(cell: str, values: Iterable[object]) -> str:
         cells = (
-            f"<{cell}{align}>{escape(format_cell(value, way)[:LONGEST_CELL])}</{cell}>"
+            f"<{cell}{align}>{text(value, way)}</{cell}>"
             for value, align, way in zip(values, aligned, ways, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"

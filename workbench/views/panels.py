@@ -52,6 +52,7 @@ class Table:
     part: str
     columns: Mapping[str, str] = field(default_factory=dict)
     rounding: Mapping[str, Rounding] = field(default_factory=dict)
+    verbatim: bool = False
     wide: bool = False
 
     @property
@@ -70,6 +71,7 @@ PREVIEW = Table(
     title="The table",
     caption="Its first rows, as they were read.",
     part="preview",
+    verbatim=True,
     wide=True,
 )
 

@@ -17,6 +17,7 @@ import pandas as pd
 
 from workbench.core import InputError, progress
 from workbench.labs import Lab, Result
+from workbench.labs.lab import Clues
 
 State = Literal["waiting", "running", "done", "failed", "cancelled", "on request"]
 BUSY = ("waiting", "running")
@@ -36,6 +37,7 @@ class Task:
     fraction: float | None = None
     message: str = ""
     table: pd.DataFrame | None = field(default=None, repr=False)
+    clues: Clues | None = None
 
 
 @dataclass(frozen=True)
@@ -245,6 +247,7 @@ class Session:
             return
         except InputError as error:
             state, message = "failed", str(error)
+            task.clues = None if name else lab.clues()
         except Exception as error:
             _LOG.exception("The %s lab failed", lab.key)
             state, message = (

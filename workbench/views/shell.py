@@ -16,9 +16,13 @@ from workbench.views.components import Html, Window
 
 NAME = "DP Workbench"
 DETAILS = {"sizing_mode": "stretch_width", "margin": (8, 0), "variant": "outlined"}
+_DARK_HEADER = {"backgroundColor": "#12344D", "color": "white"}
 _THEME = {
     "light": {"palette": {"primary": {"main": "#17639A"}}},
-    "dark": {"palette": {"primary": {"main": style.SKY}}},
+    "dark": {
+        "palette": {"primary": {"main": style.SKY}},
+        "components": {"MuiAppBar": {"styleOverrides": {"root": _DARK_HEADER}}},
+    },
 }
 _TYPE = {"typography": {"button": {"textTransform": "none"}}}
 
