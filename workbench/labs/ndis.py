@@ -182,16 +182,14 @@ class PairLab(Lab):
         values = {
             "exact_delta": Value("δ at this ε", pair.delta(self.epsilon), Kind.EXACT, "up"),
             "least_epsilon": Value("ε at this δ", least, Kind.EXACT, "up"),
-            "split_delta": Value("δ by the paper's bound", found["split"], Kind.UPPER_BOUND, "up"),
+            "split_delta": Value("Paper's bound on δ", found["split"], Kind.UPPER_BOUND, "up"),
             "best_bound_delta": Value(
-                "δ by the best bound", min(found.values()), Kind.UPPER_BOUND, "up"
+                "Best bound on δ", min(found.values()), Kind.UPPER_BOUND, "up"
             ),
-            "advantage": Value("Best attack's advantage", pair.profile.advantage, Kind.EXACT, "up"),
-            "zero_leakage_epsilon": Value(
-                "One direction's δ is 0 from ε", threshold, Kind.EXACT, "up"
-            ),
+            "advantage": Value("Attack advantage", pair.profile.advantage, Kind.EXACT, "up"),
+            "zero_leakage_epsilon": Value("One-way δ = 0 from ε", threshold, Kind.EXACT, "up"),
             "log10_delta": Value("log₁₀ δ", log_delta / math.log(10), Kind.EXACT, "up"),
-            "device_used": Value("Eigenproblems ran on", single.device),
+            "device_used": Value("Ran on", single.device),
         }
         notes = ["The figures cover these two Gaussians only, in the worse of the two directions."]
         if plane.note:
@@ -321,7 +319,7 @@ class PairLab(Lab):
     @part("Checks along the profile", reads=_SIMULATION, slow=True)
     def checks_by_epsilon(self) -> pd.DataFrame:
         last = self._least_epsilon(_DEEPEST_DRAWN)
-        epsilons = np.linspace(0, last if 0 < last < math.inf else 1, 13)
+        epsilons = np.linspace(0, last if 0 < last < math.inf else 1, 9)
         tables = []
         for done, epsilon in enumerate(epsilons.tolist(), 1):
             with progress.share((done - 1) / epsilons.size, done / epsilons.size):

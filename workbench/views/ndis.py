@@ -21,9 +21,9 @@ _CURVES = {
     BOUNDS["envelope"]: style.TIGHTEST,
 }
 _CHECKS = {
-    PLAIN: (style.BASELINE, "square"),
-    CDFS: (style.PUBLISHED, "triangle"),
-    TILTED: (style.CHECK, "circle"),
+    PLAIN: (style.BASELINE, "square", 15),
+    CDFS: (style.PUBLISHED, "triangle", 13),
+    TILTED: (style.CHECK, "circle", 6),
 }
 _X, _Y = ("x", "First axis"), ("y", "Second axis")
 
@@ -59,7 +59,7 @@ def draw_profile(profile: pd.DataFrame, epsilon: float) -> Any:
     curves = style.lines(
         profile.assign(delta=profile["delta"].clip(lower=floor / 1e3)), EPSILON, DELTA, by="method",
         colours={name: colour for name, colour in _CURVES.items() if name in present},
-        dashes=dict.fromkeys(BOUNDS.values(), "dashed"),
+        dashes={WAYS["reverse"]: "dotted", **dict.fromkeys(BOUNDS.values(), "dashed")},
     )  # fmt: skip
     return (curves * style.marker(epsilon)).opts(logy=True, ylim=(floor, 2))
 
@@ -84,7 +84,7 @@ def draw_tradeoff(tradeoff: pd.DataFrame) -> Any:
                 color=style.FIRST, line_width=2.5
             ),
             hv.Curve((misses, alarms), *axes, label="Detecting the second").opts(
-                color=style.SECOND, line_width=2.5
+                color=style.SECOND, line_width=2.5, line_dash="dashed"
             ),
         ]
     )
@@ -92,12 +92,13 @@ def draw_tradeoff(tradeoff: pd.DataFrame) -> Any:
 
 def draw_checks(checks: pd.DataFrame) -> Any:
     floor = ndis_charts.delta_floor(checks["delta"][checks["method"] == EXACT])
-    shown = ndis_charts.above(checks, "delta", floor)
+    shown = ndis_charts.above(checks.assign(delta=checks["delta"].abs()), "delta", floor)
     layers = list(style.lines(shown, EPSILON, DELTA, by="method", colours={EXACT: style.TIGHTEST}))
     for name, look in _CHECKS.items():
         own = shown[shown["method"] == name]
         layers.append(ndis_charts.dots(own["epsilon"], own["delta"], (EPSILON, DELTA), name, *look))
-    return hv.Overlay(layers).opts(logy=True, ylim=(floor, 2))
+    last = checks["epsilon"].max()
+    return hv.Overlay(layers).opts(logy=True, xlim=(-0.02 * last, 1.02 * last), ylim=(floor, 10))
 
 
 PANELS = (
@@ -113,8 +114,8 @@ PANELS = (
     Chart(
         name="profile",
         title="The privacy profile, and the bounds over it",
-        caption="Solid lines are exact, one for each direction; privacy takes the higher. Dashed "
-        "lines know only how far the means and covariances differ. The vertical line is your ε.",
+        caption="Each direction has an exact curve, and privacy takes the higher. The dashed "
+        "bounds know only how far the means and covariances differ. The vertical line is your ε.",
         parts=("profile",),
         settings=("epsilon",),
         draw=draw_profile,
@@ -159,7 +160,7 @@ PANELS = (
         name="checks_by_epsilon",
         title="Where the paper's two forms give out",
         caption="Plain simulation sees nothing below 1/samples, and the two CDFs drown in their "
-        "own error. A missing point was 0, negative or off the chart.",
+        "own error; a negative result is drawn by its size. A missing point is off the chart.",
         parts=("checks_by_epsilon",),
         draw=draw_checks,
         wide=True,

@@ -31,10 +31,16 @@ def level(y: float, low: float, high: float, axes: tuple[Any, Any], label: str) 
 
 
 def dots(
-    x: Any, y: Any, axes: tuple[Any, Any], label: str, colour: str, marker: str = "circle"
+    x: Any,
+    y: Any,
+    axes: tuple[Any, Any],
+    label: str,
+    colour: str,
+    marker: str = "circle",
+    size: int = 8,
 ) -> Any:
     """Return labelled points."""
     points = hv.Scatter(
         (np.asarray(x, float), np.asarray(y, float)), [axes[0]], [axes[1]], label=label
     )
-    return points.opts(color=colour, marker=marker, size=8)
+    return points.opts(color=colour, marker=marker, size=size)
