@@ -158,6 +158,7 @@ def test_the_heat_map_says_when_it_leaves_classes_out():
         ({"second": "White"}, "second must be one of"),
         ({"summed": "sex", "order": "Mael"}, "Did you mean 'Male'"),
         ({"summed": "sex", "order": "Male, Male"}, "twice"),
+        ({"given_scale": 1e-320}, "given_scale must be 0 or"),
         ({"method": "moment"}, "fixed value or absent"),
     ],
 )

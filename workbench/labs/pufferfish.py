@@ -21,7 +21,7 @@ from workbench.labs.pufferfish_settings import (
 )
 from workbench.labs.summary import Summary, Value
 from workbench.pufferfish import Noise
-from workbench.pufferfish.calibration import Secret
+from workbench.pufferfish.calibration import Secret, checked_scale
 from workbench.pufferfish.profile import pure_epsilon
 
 _CHOICE = ("epsilon", "method", "given_scale")
@@ -61,8 +61,9 @@ class PufferfishLab(SecretInTable):
         noise = secret.calibrate(self.epsilon, self.method)
         if self.given_scale is None:
             return noise
-        losses = [next(pair.brackets(self.given_scale)).high for pair in secret.pairs]
-        return replace(noise, scale=self.given_scale, hardest=losses.index(max(losses)))
+        scale = checked_scale("given_scale", self.given_scale)
+        losses = [next(pair.brackets(scale)).high for pair in secret.pairs]
+        return replace(noise, scale=scale, hardest=losses.index(max(losses)))
 
     def summary(self) -> Summary:
         secret, noise, column = self.among_others(), self.noise(), self.column()

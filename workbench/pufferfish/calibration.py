@@ -62,10 +62,16 @@ def account(p: Law, q: Law, scale: float, others: Others = ()) -> PrivacyProfile
     >>> profile.epsilon(0), round(profile.delta(0.5), 10)
     (1.0, 0.2211992169)
     """
-    scale = checks.number("scale", scale, at_least=0)
-    if 0 < scale < 1e-150 or scale > 1e150:
-        raise InputError(f"scale must be 0 or from 1e-150 to 1e150, got {scale}")
+    scale = checked_scale("scale", scale)
     return Secret([(p, q)], Crowd.of(others)).profile(scale)
+
+
+def checked_scale(name: str, value: object) -> float:
+    """Return a caller's θ, if distances over it stay within the range of a float."""
+    scale = checks.number(name, value, at_least=0)
+    if 0 < scale < 1e-150 or scale > 1e150:
+        raise InputError(f"{name} must be 0 or from 1e-150 to 1e150, got {scale}")
+    return scale
 
 
 class Secret:

@@ -1,5 +1,6 @@
 """The Pufferfish page."""
 
+import math
 from typing import Any
 
 import holoviews as hv
@@ -10,7 +11,7 @@ from workbench.core.figures import format_number
 from workbench.labs.pufferfish_tables import RULES
 from workbench.views import style
 from workbench.views.panels import PREVIEW, Chart, Table
-from workbench.views.pufferfish_plan import side_label, transport
+from workbench.views.pufferfish_plan import PLAIN_TICKS, side_label, transport
 
 RULE_COLOURS = {
     RULES[method]: colour
@@ -35,7 +36,7 @@ _DASHES = {
 _OUTPUT = ("output", "Released sum")
 _EPSILON = ("epsilon", "Privacy ε")
 _VISIBLE = 1e-3  # of the peak density
-_MOST_LABELLED = 8
+_MOST_LABELLED, _MOST_TICKS = 7, 16
 _LEGEND = {"legend_cols": 3}
 
 
@@ -61,7 +62,7 @@ def densities(outputs: pd.DataFrame) -> Any:
             ).opts(color=colour, line_dash=dash, line_width=2.5, **_steps(outputs))
             for column, (side, colour, dash) in enumerate(sides)
         ]
-    )
+    ).opts(xformatter=PLAIN_TICKS, yformatter=PLAIN_TICKS)
 
 
 def log_ratio(outputs: pd.DataFrame, epsilon: float) -> Any:
@@ -76,7 +77,7 @@ def log_ratio(outputs: pd.DataFrame, epsilon: float) -> Any:
     curve = hv.Curve(
         (places, np.clip(ratios, -2 * reach, 2 * reach)), [_OUTPUT], [ratio], label="Log ratio"
     ).opts(color=style.TIGHTEST, line_width=2.5, ylim=(-reach, reach), **_steps(outputs))
-    return (band * curve).opts(ylim=(-reach, reach))
+    return (band * curve).opts(ylim=(-reach, reach), xformatter=PLAIN_TICKS)
 
 
 def _by_rule(curves: pd.DataFrame, y: tuple[str, str], **options: Any) -> Any:
@@ -105,38 +106,49 @@ def saved(curves: pd.DataFrame) -> Any:
 def deltas(profile: pd.DataFrame, epsilon: float) -> Any:
     """Draw the privacy profile."""
     curve = hv.Curve(profile, [_EPSILON], [("delta", f"δ ({profile['kind'].iloc[0]})")])
-    return curve.opts(color=style.TIGHTEST, line_width=2.5) * style.marker(epsilon)
+    chart = curve.opts(color=style.TIGHTEST, line_width=2.5) * style.marker(epsilon)
+    return chart.opts(yformatter=PLAIN_TICKS)
 
 
 def heat_map(class_pairs: pd.DataFrame) -> Any:
     """Draw θ for every pair of classes."""
     names = pd.Index(dict.fromkeys([*class_pairs["first"], *class_pairs["second"]]))
     if (size := len(names)) == 0:
-        return hv.Text(0, 0, "There is only one class.").opts(
-            xaxis=None, yaxis=None, color=style.GREY
-        )
-    grid = np.full((size, size), np.nan)
-    rows, columns = (names.get_indexer(class_pairs[side]) for side in ("first", "second"))
-    grid[rows, columns] = grid[columns, rows] = class_pairs["scale"].to_numpy(dtype=float)
-    top = float(np.nanmax(grid, initial=0)) or 1.0
-    ticks = [(at, style.shorten(name, 18)) for at, name in enumerate(names)]
-    axes = [("second", "Class"), ("first", "Other class")]
-    cells = hv.Image((range(size), range(size), grid), axes, [("scale", "Least θ")]).opts(
-        cmap=style.HEAT, clim=(0, top), colorbar=True, clabel="Least θ", tools=["hover"]
+        message = hv.Text(0, 0, "There is only one class.")
+        return message.opts(xaxis=None, yaxis=None, color=style.GREY)
+    mirrored = class_pairs.rename(columns={"first": "second", "second": "first"})
+    cells = pd.concat([class_pairs, mirrored], ignore_index=True)
+    x, y = (names.get_indexer(cells[side]) for side in ("second", "first"))
+    top = float(cells["scale"].max()) or 1.0
+    cells = cells.assign(
+        **{"x": x, "y": y, "x0": x - 0.5, "y0": y - 0.5, "x1": x + 0.5, "y1": y + 0.5},
+        text=[format_number(scale, "up", 3) for scale in cells["scale"]],
+        ink=np.where(cells["scale"] > 0.55 * top, "black", "white"),
     )
-    labelled = np.nonzero(np.isfinite(grid) & (size <= _MOST_LABELLED))
-    texts = [format_number(scale, "up", 3) for scale in grid[labelled]]
-    inks = np.where(grid[labelled] > 0.55 * top, "black", "white")
-    labels = hv.Labels((*labelled, texts, inks), axes, ["text", "ink"])
-    return (cells * labels.opts(text_color="ink", text_font_size="9pt")).opts(
+    grid = np.full((size, size), np.nan)
+    grid[y, x] = cells["scale"]
+    colours = hv.Image((range(size), range(size), grid), ["x", "y"], ["scale"])
+    colours.opts(cmap=style.HEAT, clim=(0, top), colorbar=True, clabel="Least θ")
+    # An image cannot name its cells, so invisible squares do.
+    squares = hv.Rectangles(cells, ["x0", "y0", "x1", "y1"], ["first", "second", "text"])
+    squares.opts(
+        alpha=0,
+        tools=["hover"],
+        hover_tooltips=[("Classes", "@first against @second"), ("Least θ", "@text")],
+    )
+    labels = hv.Labels(cells if size <= _MOST_LABELLED else cells[:0], ["x", "y"], ["text", "ink"])
+    ticks = [(at, style.shorten(name, 18)) for at, name in enumerate(names)]
+    ticks = ticks[:: math.ceil(size / _MOST_TICKS)]
+    return (colours * squares * labels.opts(text_color="ink", text_font_size="9pt")).opts(
         xticks=ticks,
         yticks=ticks,
-        xrotation=35 if size <= 20 else 90,
+        xlim=(-0.5, size - 0.5),
+        ylim=(-0.5, size - 0.5),
+        xrotation=35 if size <= _MOST_LABELLED else 90,
         xlabel="",
         ylabel="",
         invert_yaxis=True,
         show_grid=False,
-        fontsize={"ticks": "9pt" if size <= 20 else "6pt"},
     )
 
 
@@ -228,7 +240,7 @@ PANELS = (
         name="class_pairs",
         title="Every pair of classes",
         caption="The least θ for each pair, without credit for other users. Larger classes come "
-        "first. Hiding the whole column takes the largest cell.",
+        "first; point at a cell for its names. Hiding the whole column takes the largest cell.",
         parts=("class_pairs",),
         draw=heat_map,
         height=420,
