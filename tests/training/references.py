@@ -6,6 +6,7 @@ import math
 import numpy as np
 from scipy import special
 
+from workbench.training.b_min_sep import Ratio
 from workbench.training.monte_carlo import Simulation
 
 
@@ -60,10 +61,11 @@ def b_min_sep_loss(strategy, sampler, noise, output, xp=np):
     steps, size = len(output), sampler.separation
     accountant = sampler.accountant(strategy.build(steps), steps, Simulation(xp))
     padded = xp.asarray(np.pad(output / noise, (0, 2 * size))[:, None])
-    blocks = accountant.blocks(noise)
-    return accountant.loss(
-        (block.columns.T @ padded[start : start + 2 * size, :], block) for start, block in blocks
-    )[0]
+    ratio = Ratio(xp, size, sampler.chance)
+    for start, block in accountant.blocks(noise):
+        products = block.columns.T @ padded[start : start + 2 * size, :]
+        ratio.absorb(accountant.evidence(products, block))
+    return float(ratio.log[0])
 
 
 def balls_in_bins_loss(strategy, sampler, noise, output, xp=np):

@@ -6,8 +6,8 @@ each step of the block and a column for each sample, so memory does not grow wit
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,21 +30,22 @@ from workbench.training.monte_carlo import (
 )
 
 MOST_SEPARATION = 1_024
-# Deviations by which a proposal may push the noise along a participation's own column.
-_JUMPS = np.array([0, 1.25, 3, 5])
-_PILOT_SAMPLES, _PILOT_ROUNDS, _ELITE = 1_000, 6, 0.15
+# A proposal may push a participation further along its own column, by whole multiples of this
+# many deviations. Whole multiples make the density a polynomial in one exponential.
+_JUMP, _JUMP_SIZES = 1.5, 5
+_PILOT_SAMPLES, _PILOT_ROUNDS, _ELITE = 512, 5, 0.15
 
 
 @dataclass(frozen=True)
-class _Proposal:
-    """A law for the run: a chance of joining, one of each jump, and a drift in every output."""
+class _Law:
+    """A law for the run: a chance of joining, one for each size of jump, and a drift."""
 
     chance: float
-    jumps: Floats
+    jumps: tuple[float, ...] = (1.0,)
     drift: float = 0.0
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     """A block's columns over σ, on its own steps and the next block's; their sums and norms."""
 
     columns: Any
@@ -52,80 +53,77 @@ class _Block(NamedTuple):
     norms: Any
 
 
-class _Paths:
-    """Simulated outputs, and what each path's weight depends on."""
+class Ratio:
+    """The density of a law over that of Q, summed over patterns one block at a time."""
 
-    def __init__(self, run: "RestingAccountant", law: _Proposal, count: int, source: Simulator):
+    def __init__(self, xp: Any, size: int, chance: float) -> None:
+        self._xp, self._chance = xp, chance
+        lags = np.subtract.outer(np.arange(size), np.arange(size))
+        passing = np.tril((1 - chance) ** np.abs(lags))
+        self._waits = xp.asarray(np.where(passing < 1e-100, 0, passing))
+        start = np.append(1.0, np.full(size - 1, chance))[:, None]
+        # The posterior chance of first becoming eligible at each step of the next block.
+        self._arrivals = xp.asarray(start / start.sum())
+        self.log: Any = 0.0
+
+    def absorb(self, evidence: Any) -> None:
+        """Take in a block, given the likelihood ratio of joining at each of its steps."""
+        eligible = self._waits @ self._arrivals
+        arrivals = eligible * evidence
+        arrivals[0, :] += (1 - self._chance) / self._chance * eligible[-1, :]
+        total = self._xp.sum(arrivals, axis=0)
+        self._arrivals = arrivals / total
+        self.log = self.log + self._xp.log(self._chance * total)
+
+
+class _Paths:
+    """Simulated outputs. `jumps` counts participations by size of jump; `drift` sums the noise."""
+
+    def __init__(self, run: "RestingAccountant", law: _Law, count: int, source: Simulator) -> None:
         self._run, self._law, self._count, self._source = run, law, count, source
         xp = self._xp = run.simulation.xp
-        self.joins, self.skips, self.log_jumps, self.noise_sum = (xp.zeros(count) for _ in range(4))
-        self.jump_shares = xp.zeros((_JUMPS.size, count))
+        self.jumps, self.drift = xp.zeros((len(law.jumps), count)), xp.zeros(count)
+        self.output_sum = xp.zeros(count)
 
-    def correlations(self, noise: float) -> Iterator[tuple[Any, _Block]]:
+    def products(self, noise: float) -> Iterator[tuple[Any, Block]]:
         """Yield, for each block, its columns' products with the output."""
-        xp, run, law, size = self._xp, self._run, self._law, self._run.width
-        jumps, cuts = xp.asarray(_JUMPS), xp.asarray(np.cumsum(law.jumps)[:-1, None])
-        if law.chance:
-            spin = self._source.uniform(self._count) * (1 + (size - 1) * run.chance)
-            upcoming = self._next_join(xp.maximum(xp.ceil((spin - 1) / run.chance), 0.0))
-        spill, waiting = 0.0, None
-        for start, block in run.blocks(noise):
-            output = self._source.normal((size, self._count)) + law.drift + spill
-            joined = offsets = None
-            if law.chance:
-                joined = upcoming < min(start + size, run.steps)
-                offsets = xp.astype(xp.clip(upcoming - start, 0.0, size - 1.0), xp.int64)
-                picks = xp.sum(
-                    xp.astype(self._source.uniform(self._count) > cuts, xp.int64), axis=0
-                )
-                height = 1 + xp.take(jumps, picks) / xp.take(block.norms, offsets)
-                signal = xp.take(block.columns, offsets, axis=1) * xp.where(joined, height, 0.0)
-                output, spill = output + signal[:size, :], signal[size:, :]
-                later = xp.where(joined, upcoming + size, float(run.steps))
-                upcoming = xp.where(joined, self._next_join(later), upcoming)
-            self.noise_sum += xp.sum(output, axis=0)
+        size, waiting = self._run.width, None
+        for output, block in self._outputs(noise):
+            self.output_sum += self._xp.sum(output, axis=0)
             if waiting is not None:
-                yield self._finish(output, *waiting)
-            waiting = block, output, joined, offsets
+                yield waiting[0] + waiting[1].columns[size:, :].T @ output, waiting[1]
+            waiting = block.columns[:size, :].T @ output, block
         if waiting is not None:
-            yield self._finish(xp.zeros_like(output), *waiting)
+            yield waiting
 
-    def log_weights(self) -> Floats:
-        """Return the log of each path's density under P (or Q, if none joins) over the proposal's."""
-        run, law = self._run, self._law
-        logs = law.drift * (law.drift * run.padded_steps / 2 - to_host(self.noise_sum))
-        if 0 < law.chance != run.chance:
-            logs += to_host(self.joins) * math.log(run.chance / law.chance)
-            logs += to_host(self.skips) * (math.log1p(-run.chance) - math.log1p(-law.chance))
-        return np.asarray(logs - to_host(self.log_jumps))
+    def _outputs(self, noise: float) -> Iterator[tuple[Any, Block]]:
+        xp, run, law, size = self._xp, self._run, self._law, self._run.width
+        cuts = xp.asarray(np.cumsum(law.jumps)[:-1, None])
+        sizes = xp.asarray(np.arange(len(law.jumps), dtype=np.float64)[:, None])
+        if law.chance:
+            spin = self._source.uniform(self._count) * (1 + (size - 1) * law.chance)
+            upcoming = xp.maximum(xp.ceil((spin - 1) / law.chance), 0.0) + self._wait()
+        spill = 0.0
+        for start, block in run.blocks(noise):
+            output = self._source.normal((size, self._count)) + law.drift
+            if law.chance:
+                self.drift += xp.sum(output, axis=0)
+                joined = xp.astype(upcoming < min(start + size, run.steps), xp.float64)
+                offsets = xp.astype(xp.clip(upcoming - start, 0.0, size - 1.0), xp.int64)
+                passed = self._source.uniform(self._count) > cuts
+                jump = xp.sum(xp.astype(passed, xp.float64), axis=0)
+                self.jumps += joined * xp.astype(jump == sizes, xp.float64)
+                height = joined * (1 + _JUMP * jump / xp.take(block.norms, offsets))
+                signal = xp.take(block.columns, offsets, axis=1) * height
+                output, spill = output + spill + signal[:size, :], signal[size:, :]
+                upcoming = upcoming + joined * (size + self._wait())
+            yield output, block
 
-    def _next_join(self, eligible: Any) -> Any:
+    def _wait(self) -> Any:
         if self._law.chance == 1:
-            return eligible
-        xp, spin = self._xp, self._source.uniform(self._count)
-        wait = xp.floor(xp.log(spin) / math.log1p(-self._law.chance))
-        self.skips += xp.minimum(wait, xp.maximum(self._run.steps - eligible, 0.0))
-        return eligible + wait
-
-    def _finish(
-        self, following: Any, block: _Block, output: Any, joined: Any, offsets: Any
-    ) -> tuple[Any, _Block]:
-        xp, size, law = self._xp, self._run.width, self._law
-        products = block.columns[:size, :].T @ output + block.columns[size:, :].T @ following
-        if joined is not None:
-            present = xp.astype(joined, xp.float64)
-            norms, sums = xp.take(block.norms, offsets), xp.take(block.sums, offsets)
-            self.joins += present
-            self.noise_sum -= present * sums
-            if law.jumps[0] < 1:
-                flat = offsets * self._count + xp.arange(self._count)
-                along = (xp.take(xp.reshape(products, (-1,)), flat) - law.drift * sums) / norms
-                priors = xp.asarray((law.jumps * np.exp(-(_JUMPS**2) / 2))[:, None])
-                shares = priors * xp.exp(xp.asarray(_JUMPS[:, None]) * (present * (along - norms)))
-                total = xp.sum(shares, axis=0)
-                self.log_jumps += present * xp.log(total)
-                self.jump_shares += shares * (present / total)
-        return products, block
+            return 0.0
+        spin = self._source.uniform(self._count)
+        return self._xp.floor(self._xp.log(spin) / math.log1p(-self._law.chance))
 
 
 class RestingAccountant(MonteCarlo):
@@ -137,18 +135,19 @@ class RestingAccountant(MonteCarlo):
         self, matrix: StrategyMatrix, separation: int, chance: float, simulation: Simulation
     ) -> None:
         self.steps, self.chance, self._matrix = matrix.steps, chance, matrix
-        self.padded_steps = -(-matrix.steps // separation) * separation
+        self._rate = chance / (1 + (separation - 1) * chance)
         sensitivity = matrix.sensitivity(separation, matrix.steps)[0]
-        super().__init__(simulation, sensitivity, self.padded_steps, separation)
+        super().__init__(
+            simulation, sensitivity, -(-self.steps // separation) * separation, separation
+        )
         self.strongest_signal = matrix.column_norm
-        self._tuned: dict[tuple[float, float], _Proposal] = {}
+        self._tuned: dict[tuple[float, float], _Law] = {}
 
     def guess(self, shift: float) -> float:
-        rate = self.width * self.chance / (1 + (self.width - 1) * self.chance)
-        rounds = self.padded_steps // self.width
+        rate, rounds = self.width * self._rate, self.cost // self.width
         return self._matrix.column_norm * central_limit_noise(shift, rate, rounds)
 
-    def blocks(self, noise: float) -> Iterator[tuple[int, _Block]]:
+    def blocks(self, noise: float) -> Iterator[tuple[int, Block]]:
         """Yield each block's first step and columns. Only the last two differ from the first."""
         xp, size = self.simulation.xp, self.width
         for start in range(0, self.steps, size):
@@ -157,95 +156,94 @@ class RestingAccountant(MonteCarlo):
                 rows = np.arange(start, start + 2 * size)
                 columns = self._matrix.entries(rows, rows[:size]) / noise
                 norms = np.maximum(np.linalg.norm(columns, axis=0), 1e-100)
-                block = _Block(*map(xp.asarray, (columns, columns.sum(axis=0), norms)))
+                block = Block(*map(xp.asarray, (columns, columns.sum(axis=0), norms)))
             yield start, block
 
-    def loss(self, correlations: Iterable[tuple[Any, _Block]]) -> Floats:
-        """Return ln(P/Q), from each block's columns and their products with the output."""
-        xp, size, chance = self.simulation.xp, self.width, self.chance
-        lags = np.subtract.outer(np.arange(size), np.arange(size))
-        passing = np.tril((1 - chance) ** np.abs(lags))
-        waits = xp.asarray(np.where(passing < 1e-100, 0, passing))
-        start = np.append(1.0, np.full(size - 1, chance))[:, None]
-        # The posterior chance of first becoming eligible at each step of the block.
-        arrivals, log_ratio = xp.asarray(start / start.sum()), 0.0
-        for products, block in correlations:
-            eligible = waits @ arrivals
-            arrivals = eligible * xp.exp(
-                products + (math.log(chance) - block.norms**2 / 2)[:, None]
-            )
-            arrivals[0, :] += (1 - chance) * eligible[-1, :]
-            total = xp.sum(arrivals, axis=0)
-            arrivals, log_ratio = arrivals / total, log_ratio + xp.log(total)
-        return to_host(log_ratio)
+    def evidence(self, products: Any, block: Block) -> Any:
+        """Return the likelihood ratio of joining at each step of a block."""
+        return self.simulation.xp.exp(products - (block.norms**2 / 2)[:, None])
 
     def plain_losses(self, noise: float, count: int, source: Simulator) -> Sequence[Floats]:
-        remove, add = (
-            self.loss(_Paths(self, self._untilted(chance), count, source).correlations(noise))
-            for chance in (self.chance, 0.0)
-        )
+        remove, add = (self._run(noise, _Law(each), count, source)[0] for each in (self.chance, 0))
         return remove, -add
 
     def weighted_losses(self, noise: float, delta: float, samples: int) -> Sequence[Weighted]:
-        rate = self.chance / (1 + (self.width - 1) * self.chance)
-        deviation = (
-            rate
-            * math.sqrt(self.steps)
-            * self._matrix.column.sum()
-            * self._matrix.scales()[0]
-            / noise
-        )
-        depth = tail_depth(delta, deviation)
-        present = self._untilted(self.chance)
+        column_sum = self._matrix.column.sum() * self._matrix.scales()[0]
+        depth = tail_depth(delta, self._rate * math.sqrt(self.steps) * column_sum / noise)
+        present = _Law(self.chance)
         if depth:
             # Nearby noises share one proposal, so that calibration sees a smooth function.
             rounded = 2 ** (round(2 * math.log2(noise)) / 2)
             if (rounded, delta) not in self._tuned:
                 self._tuned[rounded, delta] = self._tune(rounded, delta)
             present = self._tuned[rounded, delta]
-        absent = replace(self._untilted(0.0), drift=-0.9 * depth / math.sqrt(self.padded_steps))
+        absent = _Law(0, drift=-0.9 * depth / math.sqrt(self.cost))
         remove, weights, *_ = self._simulate(noise, present, samples, ESTIMATE, 0)
         add, add_weights, *_ = self._simulate(noise, absent, samples // 4, ESTIMATE, 1)
         return (remove, weights), (-add, add_weights)
 
-    def _untilted(self, chance: float) -> _Proposal:
-        return _Proposal(chance, np.eye(_JUMPS.size)[0])
+    def _run(self, noise: float, law: _Law, count: int, source: Simulator) -> list[Floats]:
+        """Return ln(P/Q), ln of P (Q, if none joins) over the law, and the paths' counts."""
+        xp, paths = self.simulation.xp, _Paths(self, law, count, source)
+        ratio = Ratio(xp, self.width, self.chance)
+        tilted = Ratio(xp, self.width, law.chance) if len(law.jumps) > 1 else None
+        for products, block in paths.products(noise):
+            ratio.absorb(evidence := self.evidence(products, block))
+            if tilted:
+                tilted.absorb(evidence * self._tilt(law, products, block))
+        losses = to_host(ratio.log)
+        logs = law.drift * (law.drift * self.cost / 2 - to_host(paths.output_sum))
+        if tilted:
+            logs += losses - to_host(tilted.log)
+        return [losses, logs, to_host(paths.jumps), to_host(paths.drift)]
 
-    def _simulate(self, noise: float, law: _Proposal, samples: int, *stream: int) -> list[Floats]:
+    def _tilt(self, law: _Law, products: Any, block: Block) -> Any:
+        """Return the factor by which the law's jumps and drift change the evidence."""
+        xp, norms, drifted = (
+            self.simulation.xp,
+            block.norms[:, None],
+            law.drift * block.sums[:, None],
+        )
+        unit = xp.exp(products * (_JUMP / norms) - _JUMP * (drifted / norms + norms))
+        factor = 0.0
+        for size, share in reversed(list(enumerate(law.jumps))):
+            factor = factor * unit + share * math.exp(-((size * _JUMP) ** 2) / 2)
+        # A step past the end of the run has no column, so joining it changes nothing.
+        return xp.where(norms > 1e-99, factor * xp.exp(-drifted), 1.0)
+
+    def _simulate(self, noise: float, law: _Law, samples: int, *stream: int) -> list[Floats]:
         def draw(index: int, count: int) -> Sequence[Floats]:
             source = Simulator(self.simulation.xp, self.simulation.key, *stream, index)
-            paths = _Paths(self, law, count, source)
-            losses = self.loss(paths.correlations(noise))
-            counts = paths.joins, paths.skips, paths.noise_sum, paths.jump_shares
-            return losses, np.exp(paths.log_weights()) / samples, *map(to_host, counts)
+            losses, logs, *counts = self._run(noise, law, count, source)
+            return losses, np.exp(logs) / samples, *counts
 
         return gathered(self.simulation.chunks(samples, 4 * self.width), draw)
 
-    def _tune(self, noise: float, delta: float) -> _Proposal:
+    def _tune(self, noise: float, delta: float) -> _Law:
         """Fit the proposal to the paths that make up δ, by the cross-entropy method."""
-        expected = max(self.steps * self.chance / (1 + (self.width - 1) * self.chance), 1.0)
-        jumps = np.array([0, 0.2, 0.2, 0.05]) / expected
-        law = _Proposal(self.chance, np.append(1 - jumps.sum(), jumps[1:]))
+        spare = np.array([0, 0.2, 0.2, 0.1, 0.05])
+        law = self._law_with(self.steps * self._rate * np.eye(_JUMP_SIZES)[0] + 2 * spare, 0.0)
         for attempt in range(_PILOT_ROUNDS):
-            losses, weights, joins, skips, sums, shares = self._simulate(
+            losses, weights, jumps, drifts = self._simulate(
                 noise, law, _PILOT_SAMPLES, PILOT, attempt
             )
             wanted = float(weighted_curve(losses, weights).epsilon(np.array(delta)))
             reachable = float(np.quantile(losses, 1 - _ELITE))
             elite = -weights * np.expm1(np.minimum(min(wanted, reachable) - losses, 0))
-            if not elite @ joins > 0:
+            # No few paths may decide the fit, and no size of jump may vanish.
+            elite = np.minimum(elite, np.sort(elite)[-10])
+            if not elite.any():
                 break
-            # No few paths may decide the fit.
-            elite = np.minimum(elite, np.sort(elite)[-10] or math.inf)
             elite /= elite.sum()
-            jumps = shares @ elite + 0.01
-            jumps /= jumps.sum()
-            pushed = (elite @ joins) * (jumps @ _JUMPS) * self._matrix.column.sum()
-            drift = (
-                elite @ sums - pushed / np.linalg.norm(self._matrix.column)
-            ) / self.padded_steps
-            chance = max((elite @ joins) / (elite @ (joins + skips)), self.chance)
-            law = _Proposal(min(chance, (1 + self.chance) / 2), jumps, max(float(drift), 0.0))
-            if wanted <= reachable:
+            law = self._law_with(jumps @ elite + spare / 2, float(drifts @ elite) / self.cost)
+            if wanted <= reachable and attempt:
                 break
         return law
+
+    def _law_with(self, counts: Floats, drift: float) -> _Law:
+        """Return the law that expects these counts of each size of jump."""
+        rate = max(float(counts.sum()) / self.steps, self._rate)
+        chance = rate / max(1 - rate * (self.width - 1), rate)
+        # Skipping a step must stay possible wherever P allows it.
+        chance = max(min(chance, 0.5 + self.chance / 2), self.chance)
+        return _Law(chance, tuple((counts / counts.sum()).tolist()), max(drift, 0.0))

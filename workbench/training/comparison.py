@@ -34,7 +34,6 @@ MOST_STORED = 255
 # Estimates are left out beyond these, where each would take many seconds.
 MOST_BINS_ESTIMATED, MOST_STEPS_RESTING, LEAST_DELTA_ESTIMATED = 2_000, 10_000, 1e-11
 
-DP_SGD = "DP-SGD, Poisson"
 _NAMES = {Gaussian: "DP-SGD", LambdaCGD: "λCGD"}
 _SAMPLING = {
     Poisson: "Poisson",
@@ -45,6 +44,16 @@ _SAMPLING = {
     MinSep: "min-sep",
     BMinSep: "b-min-sep",
 }
+
+
+def strategy_name(strategy: Strategy) -> str:
+    """Return what pages call a strategy."""
+    return _NAMES.get(type(strategy), type(strategy).__name__)
+
+
+def sampling_name(sampler: Sampler) -> str:
+    """Return what pages call a sampler."""
+    return _SAMPLING[type(sampler)]
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ class Run:
         return self.epoch * self.epochs
 
     def cyclic(self, groups: int) -> CyclicPoisson | None:
-        """Return cyclic Poisson sampling at this mean batch size, if the groups are large enough."""
+        """Return cyclic Poisson sampling at this batch size, if the groups are large enough."""
         available = self.epoch * (self.dataset_size // groups)
         if available < self.dataset_size:
             return None
@@ -103,14 +112,13 @@ class Row:
     @property
     def mechanism(self) -> str:
         """The strategy's and the sampler's names."""
-        name = _NAMES.get(type(self.strategy), type(self.strategy).__name__)
-        return f"{name}, {_SAMPLING[type(self.sampler)]}"
+        return f"{strategy_name(self.strategy)}, {sampling_name(self.sampler)}"
 
     @property
     def tuning(self) -> str:
         """The parameter that was chosen for this run."""
         if isinstance(self.sampler, TruncatedPoisson):
-            return f"batches of at most {self.sampler.max_batch:,}"
+            return f"cap {self.sampler.max_batch:,}"
         if isinstance(self.strategy, LambdaCGD):
             return f"λ = {self.strategy.correlation:g}"
         if isinstance(self.strategy, BLT):
@@ -159,10 +167,10 @@ class Contest:
         if self.delta < LEAST_DELTA_ESTIMATED:
             return [f"Monte Carlo estimates are left out for δ below {LEAST_DELTA_ESTIMATED:g}."]
         left_out = {
-            f"Balls-in-bins estimates are left out beyond {MOST_BINS_ESTIMATED:,} steps an epoch.": (
+            f"Balls-in-bins is not estimated beyond {MOST_BINS_ESTIMATED:,} steps an epoch.": (
                 self.run.epoch > MOST_BINS_ESTIMATED
             ),
-            f"The b-min-sep estimate is left out beyond {MOST_STEPS_RESTING:,} steps.": (
+            f"b-min-sep is not estimated beyond {MOST_STEPS_RESTING:,} steps.": (
                 self.run.steps > MOST_STEPS_RESTING
             ),
         }

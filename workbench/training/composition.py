@@ -49,7 +49,7 @@ class _Sum:
                 lambda x: bound(math.exp(x) / self.step) / self.step,
                 bounds=(-16, 1.5),
                 method="bounded",
-                options={"xatol": 0.1},
+                options={"xatol": 0.04},
             )
             return math.exp(found.x) / self.step
 
@@ -163,7 +163,7 @@ class _Direction:
 def bounding_curves(
     terms: Terms, centre: float, probes: Floats, tolerance: float = 0.0
 ) -> list[Curve]:
-    """Return upper bounds for remove and add, tilted to δ = `centre`, tight at the δ in `probes`."""
+    """Return bounds for remove and add, tilted to δ = `centre`, tight at each δ in `probes`."""
     steps = sum(count for _, count in terms)
     tail = 1e-5 * float(probes.min()) / steps
     grids: dict[float, list[Directions]] = {}
@@ -180,7 +180,9 @@ def bounding_curves(
 
     deviation = math.sqrt(sum(count * pair.deviation**2 for pair, count in terms))
     span = max(pair.span(tail) for pair, _ in terms)
-    wanted = max(deviation / math.sqrt(steps) / 4, 2 * max(span, 16 * deviation) / _FIRST_BINS)
+    # The tilt cannot be much steeper than 1/step, and a small δ needs a steep one.
+    fine_enough = deviation / max(4 * math.sqrt(steps), math.sqrt(-math.log(centre)))
+    wanted = max(fine_enough, 2 * max(span, 16 * deviation) / _FIRST_BINS)
     step = 2.0 ** math.floor(math.log2(wanted))
     tolerance = max(tolerance, *(pair.tolerance for pair, _ in terms))
     both = [_Direction(sum_for(way), step, centre, probes) for way in (0, 1)]

@@ -16,7 +16,7 @@ Draws: TypeAlias = Callable[[int, int, int], Any]
 
 
 class Simulator:
-    """The namespace's own generator, for simulations. The standard has none, so NumPy's stands in."""
+    """The namespace's own generator, for simulations. Where it has none, NumPy's stands in."""
 
     def __init__(self, xp: Any, *key: int) -> None:
         self._xp = xp
@@ -28,7 +28,7 @@ class Simulator:
         return self._xp.asarray(self._generator.standard_normal(shape, dtype=np.dtype(precision)))
 
     def uniform(self, size: int) -> Any:
-        """Draw numbers strictly between 0 and 1. NumPy can give 0, and CuPy 1."""
+        """Draw numbers strictly between 0 and 1."""
         return self._xp.clip(self._xp.asarray(self._generator.random(size)), 1e-300, 1 - 2.0**-53)
 
 

@@ -161,7 +161,7 @@ class _Largest:
 
 
 class Estimate(BandedProfile):
-    """A Monte Carlo estimate, which is no guarantee. Below δ = 3e-12 it is the unamplified bound."""
+    """A Monte Carlo estimate, and no guarantee. Below δ = 3e-12 it is the unamplified bound."""
 
     floors = (3e-2, 3e-4, 3e-6, 3e-8, 3e-10, 3e-12)
 

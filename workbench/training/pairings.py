@@ -3,8 +3,8 @@
 import pandas as pd
 
 from workbench.core import InputError
-from workbench.training.matrix import StrategyMatrix
 from workbench.training.b_min_sep import MOST_SEPARATION
+from workbench.training.matrix import StrategyMatrix
 from workbench.training.monte_carlo import Simulation
 from workbench.training.samplers import (
     BallsInBins,

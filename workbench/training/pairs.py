@@ -140,7 +140,8 @@ class Atoms(Pair):
     @property
     def deviation(self) -> float:
         losses, masses = self.directions[0]
-        return max(math.sqrt(masses @ (losses - masses @ losses) ** 2), 1e-9)
+        # Understated, since an atom is rounded by a whole step and so needs a finer grid.
+        return max(math.sqrt(masses @ (losses - masses @ losses) ** 2) / 32, 1e-9)
 
     def span(self, tail: float) -> float:
         return max(float(np.ptp(losses)) for losses, _ in self.directions)

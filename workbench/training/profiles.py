@@ -198,7 +198,8 @@ class Composed(BandedProfile):
         else:
             ceiling = self.floors[band - 1]
             centre, probes = math.sqrt(ceiling) * math.sqrt(floor), [ceiling, floor]
-        return bounding_curves(self._terms, centre, np.array(probes), self._tolerance)
+        reachable = np.array(probes) + self._revealed * (1 + 1e-3)
+        return bounding_curves(self._terms, centre, reachable, self._tolerance)
 
     @cached_property
     def _revealed(self) -> float:

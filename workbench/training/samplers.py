@@ -79,7 +79,7 @@ class Poisson(_NeedsIndependentNoise):
     def __post_init__(self) -> None:
         self._keep_rate("rate")
 
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
+    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Sampled:
         return Sampled(self.rate, matrix.steps, matrix.column_norm, self.neighbours)
 
     def _draw(self, source: NoiseSource, size: int, steps: int) -> Iterator[Ints]:
@@ -189,7 +189,7 @@ class CyclicPoisson(Sampler):
     def objection(self, matrix: StrategyMatrix) -> str | None:
         return _too_wide(matrix, self.groups, "groups")
 
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
+    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Sampled:
         turns = -(-matrix.steps // self.groups)
         return Sampled(self.group_rate, turns, matrix.column_norm, ZERO_OUT, matrix.bands == 1)
 
@@ -290,7 +290,8 @@ class BMinSep(Sampler):
     @property
     def chance(self) -> float:
         """The chance that an example which is not resting joins a step."""
-        return min(self.rate / (1 - self.rate * (self.separation - 1)), 1.0)
+        chance = self.rate / (1 - self.rate * (self.separation - 1))
+        return chance if chance < 1 - 1e-9 else 1.0
 
     def objection(self, matrix: StrategyMatrix) -> str | None:
         return _too_wide(matrix, self.separation, "steps of separation") or _negative(matrix)

@@ -108,7 +108,7 @@ class Buffers(Recurrence):
 
 
 def _ring(xp: Any, coefficients: Floats, step: int, held: Any) -> Any:
-    """Return the coefficient of each row of a ring buffer, where step t is in row t mod its size."""
+    """Return the coefficient of each row of a ring buffer, which puts step t in row t mod size."""
     size = coefficients.size - 1
     return xp.asarray(coefficients[1 + (step - 1 - np.arange(size)) % size], dtype=held.dtype)
 
