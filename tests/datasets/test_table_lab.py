@@ -20,6 +20,14 @@ def test_a_file_selects_itself_and_reports_its_reading():
     assert pickle.loads(pickle.dumps(lab)).data().equals(lab.data())
 
 
+def test_clues_exist_only_for_a_file_that_reads():
+    lab = TableLab(dataset="file", file=FILE)
+    assert said(lab.clues().remarks, "only by case")
+    assert len(lab.clues().rows) == 2
+    for changes in ({"dataset": "bank"}, {"file": None}, {"header_row": 9}):
+        assert lab.replace(**changes).clues() is None
+
+
 def test_a_named_table_is_credited():
     lab = TableLab(dataset="bank")
     assert said(lab.data_notes(), "Moro", "CC BY 4.0")

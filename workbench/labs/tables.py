@@ -13,7 +13,7 @@ from workbench.datasets.catalogue import is_here
 from workbench.datasets.options import Options
 from workbench.datasets.reading import Reading, read
 from workbench.labs import settings
-from workbench.labs.lab import Lab, part, shared
+from workbench.labs.lab import Clues, Lab, part, shared
 
 _OPTIONS = tuple(option.name for option in fields(Options))
 # What `TableLab.data` reads, for the `reads` of whatever calls it.
@@ -51,7 +51,7 @@ class TableLab(Lab):
     dataset: str = dataset_setting()
     file: UserFile | None = settings.file(
         accept=".csv,.tsv,.txt,.data,.test,.xlsx,.xlsm,.xls,.parquet,.pq,.gz,.zip",
-        label="File",
+        label="Choose a file",
         help="A CSV, TSV, Excel or Parquet file with one row for each record.",
         group="Data",
         when=_WITH_FILE,
@@ -165,6 +165,12 @@ class TableLab(Lab):
     def preview(self) -> pd.DataFrame:
         return self.data().head(_PREVIEW_ROWS)
 
+    def clues(self) -> Clues | None:
+        """Return how the user's file was read, which may be why the lab refuses it."""
+        if not self.meets(_WITH_FILE) or isinstance(reading := self._file_outcome(), str):
+            return None
+        return Clues([*reading.warnings, *reading.notes], reading.table.head(_PREVIEW_ROWS))
+
     def _file_reading(self) -> Reading:
         outcome = self._file_outcome()
         if isinstance(outcome, str):
@@ -175,7 +181,7 @@ class TableLab(Lab):
     def _file_outcome(self) -> Reading | str:
         # A refusal is remembered too, or each panel would read a large faulty file again.
         if self.file is None:
-            return "file is needed: choose a CSV, TSV, Excel or Parquet file. Links never hold one."
+            return "A file is needed: choose a CSV, TSV, Excel or Parquet one. Links never hold it."
         try:
             options = Options.checked(**{name: getattr(self, name) for name in _OPTIONS})
             return read(self.file.name, self.file.content, options)
