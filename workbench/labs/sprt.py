@@ -37,7 +37,7 @@ EPSILONS = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0)
 
 _MEASURED = (*CHOSEN, "seed")
 _SIMULATED = (*_MEASURED, "trials", "device")
-_MOST_STEPS = {"cpu": 2.5e8, "cuda": 2.5e10}
+_MOST_STEPS = {"cpu": 1e8, "cuda": 1e10}
 # A test that often runs into the cap has a low mean only because it gives up.
 _MOST_UNDECIDED = 0.01
 _GLANCE_WORK, _CURVE_WORK = 2e6, 1e8
@@ -79,7 +79,7 @@ class SprtLab(SequentialLab):
         proved = f"proved ε at δ = {test.delta:g}" if test.delta else "proved ε"
         values = {
             **_contest(best, published),
-            "least_samples": Value("Any ε-DP test", least, Kind.LOWER_BOUND, "down"),
+            "least_samples": Value("Any ε-DP test needs", least, Kind.LOWER_BOUND, "down"),
             "fixed_samples": Value("Fixed size, no privacy", self._fixed_size(), Kind.EXACT),
             "samples": Value(f"{name}: mean", shown.samples, shown.kind),
             "simulated_samples": Value(f"{name}: simulated", checked.samples, Kind.ESTIMATE),
@@ -114,7 +114,7 @@ class SprtLab(SequentialLab):
 
     def _answer(self, best: Performance | None, published: Performance, shown: Performance) -> str:
         if best is None:
-            return f"No sound method was found that decides within {self.max_samples:,} samples."
+            return f"No sound method was found that decides by sample {self.max_samples:,}."
         name = LABELS[best.test.method]
         if best.test.method == "batched":
             name += f" (in batches of {best.test.batch_size:,})"
@@ -269,7 +269,7 @@ class SprtLab(SequentialLab):
                 progress.report(None, f"Measuring {LABELS[name]}")
                 try:
                     test = sprt.SequentialTest(
-                        name, problem, self.options(name, epsilon), DESIGN_WORK / 4
+                        name, problem, self.options(name, epsilon), DESIGN_WORK
                     )
                 except TooMuchWorkError:
                     break
@@ -310,7 +310,7 @@ def _contest(best: Performance | None, published: Performance) -> dict[str, Valu
         "best_method": Value("Best sound method", best.test.method if best else None),
         "best_samples": Value("Best mean samples", samples, kind),
         "laplace_samples": Value("Published Laplace", published.samples, published.kind),
-        "saving": Value("Saving, times", saving, saving_kind, "down"),
+        "saving": Value("Saving factor", saving, saving_kind, "down"),
     }
 
 

@@ -31,7 +31,7 @@ FOR_H0, FOR_H1, OBSERVED, AT_LEAST = (
 
 _AUDITED = (*CHOSEN, "pattern", "position", "trials", "confidence", "seed", "device")
 _LENGTH, _POINTS = 30_000, 300
-_MOST_STEPS = {"cpu": 1e8, "cuda": 1e10}
+_MOST_STEPS = {"cpu": 5e7, "cuda": 5e9}
 
 
 class SprtAuditLab(SequentialLab):
@@ -74,7 +74,7 @@ class SprtAuditLab(SequentialLab):
         help="The neighbouring stream differs here, and nowhere else.",
     )  # fmt: skip
     trials = settings.integer(
-        40_000, bounds=(10, 10**8), slider=(1_000, 1_000_000), log=True, label="Simulated runs",
+        25_000, bounds=(10, 10**8), slider=(1_000, 1_000_000), log=True, label="Simulated runs",
         help="If it subsamples: runs of each stream to choose an event, and again to test it.",
         advanced=True,
     )  # fmt: skip
@@ -113,8 +113,12 @@ class SprtAuditLab(SequentialLab):
         notes += found.notes
         if test.delta:
             notes.append(f"The loss is the least ε that these streams allow at δ = {test.delta:g}.")
+        warnings = list(test.warnings)
         if min(each.undecided for each in found.laws) > 0.5:
-            notes.append(f"Most runs outlast the {law.max_samples:,} observations of the streams.")
+            warnings.append(
+                f"Most runs are still undecided at step {law.max_samples:,}, where the streams "
+                "end, so this audit says little."
+            )
         loss = format_number(found.loss, _rounding(found), digits=3)
         claim = f"the claimed ε = {format_number(self.epsilon)}"
         if math.isinf(found.loss):
@@ -133,7 +137,7 @@ class SprtAuditLab(SequentialLab):
             amount = loss if found.kind == Kind.EXACT else f"at least {loss}"
             verdict = "which refutes" if found.refuted else "which does not refute"
             answer = f"The privacy loss on these two streams is {amount}, {verdict} {claim}."
-        return Summary(answer, values, test.warnings, notes)
+        return Summary(answer, values, warnings, notes)
 
     @shared(reads=_AUDITED, keep=len(METHODS))
     def _audit(self, method: str) -> sprt.Audit:

@@ -88,7 +88,7 @@ def draw_by_epsilon(table: pd.DataFrame, epsilon: float) -> Any:
         colours={**COLOURS, LOWER_BOUND: style.REFERENCE}, dashes=DASHES, logx=True, logy=True,
     )  # fmt: skip
     ticks = [(each, f"{each:g}") for each in EPSILONS]
-    return (curves * style.marker(epsilon)).opts(logx=True, logy=True, xticks=ticks)
+    return (curves * style.marker(epsilon)).opts(logx=True, logy=True, xticks=ticks, padding=0.03)
 
 
 def draw_errors(comparison: pd.DataFrame, alpha: float, beta: float) -> Any:
@@ -106,7 +106,7 @@ def draw_errors(comparison: pd.DataFrame, alpha: float, beta: float) -> Any:
             errors, _HYPOTHESES.values(), ("circle", "triangle"), strict=True
         )
     ]  # fmt: skip
-    ticks = [(row, label.replace(" (", "\n(")) for row, label in enumerate(labels)]
+    ticks = list(enumerate(labels))
     return hv.Overlay([*layers, style.marker(1)]).opts(
         logx=True, yticks=ticks, ylabel="", ylim=(-0.6, len(labels) - 0.4), padding=0.1
     )
@@ -125,7 +125,7 @@ def _by_rate(
 ) -> Any:
     colours = {LABELS[name]: COLOURS[LABELS[name]] for name in (method, "wald")}
     curves = style.lines(table, _RATE, y, by="method", colours=colours, dashes=DASHES, **options)
-    return hv.Overlay([*curves, *map(style.marker, rates)])
+    return hv.Overlay([*curves, *map(style.marker, rates)]).opts(legend_cols=1)
 
 
 def _samples_of(table: pd.DataFrame) -> tuple[str, str]:
@@ -178,7 +178,7 @@ PANELS = (
         name="comparison",
         title="Every method at these settings",
         caption="Kind applies to the means, the 95% point and the errors. The last columns are "
-        "proved upper bounds: an infinite ε means no privacy at all. A missing method is too "
+        "proved upper bounds: an infinite ε means that none is proved. A missing method is too "
         "much work to design here.",
         part="comparison",
         columns={
@@ -232,6 +232,8 @@ interval. The moment it stops can give one observation away. **DP-SPRT** hides i
 on the thresholds, drawn once, and a fresh noise *Y* on each total *D*:
 
 $$\text{accept } H_0 \text{ if } D_n + Y_n \le -h_0(n) - Z,$$
+
+and otherwise
 
 $$\text{accept } H_1 \text{ if } D_n + Y_n \ge h_1(n) + Z.$$
 

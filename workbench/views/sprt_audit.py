@@ -31,23 +31,29 @@ def draw_stopping(stopping: pd.DataFrame) -> Any:
 
 
 def draw_losses(losses: pd.DataFrame, epsilon: float, method: str) -> Any:
-    x, finite = _step_of(losses), losses["loss"][np.isfinite(losses["loss"])].to_numpy()
-    top = 1.25 * max(epsilon, finite.max(initial=0))
+    x, finite = _step_of(losses), np.isfinite(losses["loss"].to_numpy())
+    top = 1.25 * max(epsilon, losses["loss"].to_numpy()[finite].max(initial=0))
     colours = {FOR_H0: style.FIRST, FOR_H1: style.SECOND}
     if method.startswith("subsampled"):
         colours = {OBSERVED: style.REFERENCE, AT_LEAST: style.CHECK}
-    layers = []
-    for (name, colour), marker in zip(colours.items(), ("circle", "triangle"), strict=True):
-        rows = losses[losses["series"] == name]
-        points = rows["step"].to_numpy(dtype=float), np.minimum(rows["loss"].to_numpy(), top)
-        layers.append(
-            hv.Scatter(points, [x], [_LOSS], label=name).opts(color=colour, marker=marker, size=7)
-        )
+    groups = [
+        (name, finite & (losses["series"] == name), colour, marker, 7)
+        for (name, colour), marker in zip(colours.items(), ("circle", "square"), strict=True)
+    ]
+    if not finite.all():
+        groups.append(("Infinite, off the scale", ~finite, style.PUBLISHED, "triangle", 13))
+    layers = [
+        hv.Scatter(
+            (losses["step"][rows].to_numpy(dtype=float), losses["loss"][rows].clip(upper=top)),
+            [x], [_LOSS], label=name,
+        ).opts(color=colour, marker=marker, size=size)
+        for name, rows, colour, marker, size in groups
+    ]  # fmt: skip
     steps = losses["step"].to_numpy(dtype=float) if len(losses) else np.ones(1)
     claim = hv.Curve(
         ([steps.min() - 1, steps.max() + 1], [epsilon, epsilon]), [x], [_LOSS], label="Budget ε"
     ).opts(color=style.PUBLISHED, line_width=2)
-    return hv.Overlay([*layers, claim]).opts(ylim=(-0.03 * top, 1.04 * top))
+    return hv.Overlay([*layers, claim]).opts(ylim=(-0.03 * top, 1.07 * top))
 
 
 def _step_of(table: pd.DataFrame) -> tuple[str, str]:
@@ -62,7 +68,7 @@ PANELS = (
         title="What each stopping time reveals",
         caption="The size of the log ratio between the two streams' chances: of each outcome, or, "
         "in a simulation, of lasting past each step, with a bound that holds for one step at a "
-        "time. A point at the very top is infinite. With δ > 0, rare outcomes may exceed ε.",
+        "time. With δ > 0, rare outcomes may exceed ε.",
         parts=("losses",),
         settings=("epsilon", "method"),
         draw=draw_losses,
