@@ -10,7 +10,6 @@ import numpy as np
 
 from benchmarks.harness import heading, row, seconds
 from workbench import ndis
-from workbench.core.device import cuda_problem
 
 POINTS = 200
 
@@ -61,17 +60,29 @@ def against_gx2():
     laws, ratios, shifts = gaussians(10)
     pair = ndis.GaussianPair(*laws, device="cpu")
     epsilons = np.linspace(0, pair.profile.epsilon(1e-10), POINTS)
-    ours = seconds(
-        lambda: ndis.GaussianPair(*laws, device="cpu").log_delta(epsilons, "forward"), 15
-    )
-    theirs = seconds(lambda: gx2_delta(ratios, shifts, epsilons), 3)
-    row(
-        f"Per point of a {POINTS}-point curve at d = 10, with our reduction, against gx2",
-        f"{1e6 * ours / POINTS:.0f} µs against {1e3 * theirs / POINTS:.1f} ms: "
-        f"{theirs / ours:.0f}×",
-        "at least 200×",
-        theirs / ours >= 200,
-    )
+    # gx2 starts from the independent axes, so the reduction is timed apart, in `by_dimension`.
+    alone = epsilons[::20, None]
+    for manner, count, ours, theirs in (
+        (
+            "in one call",
+            POINTS,
+            lambda: pair.log_delta(epsilons, "forward"),
+            lambda: gx2_delta(ratios, shifts, epsilons),
+        ),
+        (
+            "a call for each point",
+            len(alone),
+            lambda: [pair.log_delta(one, "forward") for one in alone],
+            lambda: [gx2_delta(ratios, shifts, one) for one in alone],
+        ),
+    ):
+        fast, slow = seconds(ours, 101) / count, seconds(theirs) / count
+        row(
+            f"Per point of a {POINTS}-point curve at d = 10, {manner}, against gx2",
+            f"{1e6 * fast:.1f} µs against {1e6 * slow:,.0f} µs: {slow / fast:.0f}×",
+            "at least 200×",
+            slow / fast >= 200,
+        )
     for delta in (1e-5, 1e-10):
         epsilon = pair.profile.epsilon(delta)
         truth = reference_delta(ratios, shifts, epsilon)
@@ -119,29 +130,11 @@ def leverage():
     )
 
 
-def on_a_gpu():
-    if missing := cuda_problem():
-        row("GPU against CPU", f"not run: {missing}")
-        return
-    laws, pair = gaussians(2000)[0], ndis.GaussianPair(*gaussians(10)[0])
-    table = np.random.default_rng(0).normal(size=(1_000_000, 100))
-    plan = ndis.Projection(epsilon=1, delta=1e-5, columns=1000, row_norm=10)
-    for name, work in {
-        "eigenproblems at d = 2,000": functools.partial(ndis.GaussianPair, *laws),
-        "10⁷ simulated losses": functools.partial(pair.monte_carlo, 1, samples=10**7),
-        "leverage of 1,000,000 × 100": functools.partial(ndis.leverage_scores, table),
-        "projection of 1,000,000 × 100": functools.partial(plan.release, table),
-    }.items():
-        cpu, gpu = (seconds(functools.partial(work, device=on), 3) for on in ("cpu", "cuda"))
-        row(f"GPU against CPU: {name}", f"{gpu:.2f} s against {cpu:.2f} s: {cpu / gpu:.1f}×")
-
-
 def main():
     heading("Gaussian outputs")
     against_gx2()
     by_dimension()
     leverage()
-    on_a_gpu()
 
 
 if __name__ == "__main__":

@@ -205,6 +205,25 @@ def test_ill_conditioning_is_reported_with_an_error_that_holds():
     assert pair.log_delta(1) == pytest.approx(expected, abs=pair.condition * 1e-14)
 
 
+@given(SEEDS, st.sampled_from([1, 2, 10]))
+def test_evenly_spaced_points_that_share_a_path_match_points_taken_alone(seed, size):
+    random = np.random.default_rng(seed)
+    stretch = random.choice([-1, 1], size) * 10 ** random.uniform(-4, 1, size)
+    loss = Loss.of(stretch, random.choice([1, 2, 1000], size), 10 ** random.uniform(-6, 2, size))
+    last = min(loss.mean + loss.deviation * 10 ** random.uniform(-1, 3), 0.999 * loss.largest)
+    points = np.linspace(0, last, 100)
+    for function in (loss.log_delta, loss.log_tail):
+        alone = function(points[::-1])[::-1]  # falling points never share
+        assert function(points) == pytest.approx(alone, rel=1e-13, abs=1e-10)
+
+
+def test_a_whole_curve_keeps_nine_digits_down_to_the_least_floats():
+    epsilons = np.linspace(0, 364, 200)
+    expected = [references.scalar_log_delta(0.5, 1.5, epsilon) for epsilon in epsilons]
+    found = GaussianPair(0.5, 1.5, 0, 1).log_delta(epsilons, "forward")
+    assert found == pytest.approx(expected, rel=0, abs=1e-9)
+
+
 @given(SEEDS)
 def test_delta_falls_with_epsilon_over_many_scales(seed):
     random = np.random.default_rng(seed)
