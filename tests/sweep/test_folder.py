@@ -204,3 +204,13 @@ def test_a_damaged_file_is_named(name, message, tmp_path):
         with pytest.raises(InputError, match=f"{name}.*{message}"):
             attempt(tmp_path)
     assert (tmp_path / name).read_text() == "[]"
+
+
+def test_a_folder_stored_in_format_1_opens_whole():
+    # Written once by this format's first release. Never regenerate it.
+    path = Path(__file__).with_name("format-1")
+    loaded = sweep.load(path)
+    assert loaded["method"].tolist() == ["plain", "plain", "odd", "odd", "rich", "rich"]
+    assert loaded["error"].fillna("").tolist() == ["x must not be 13", ""] * 3
+    assert loaded[["square", "square_kind"]].dropna().to_numpy().tolist() == [[4, "exact"]] * 3
+    assert_frame_equal(by_key(loaded), by_key(pd.read_parquet(path)))

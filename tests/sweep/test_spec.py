@@ -123,10 +123,10 @@ def test_seeds_differ_by_point_repeat_and_sweep_but_not_by_device():
     assert len(set(seeds)) == 8
 
 
-def test_a_given_seed_is_used_as_it_is_until_it_is_repeated():
+def test_a_given_seed_is_shared_by_the_points_of_each_repeat():
     seeds = [point.settings["seed"] for point in every_point({"x": [1, 2]}, {"seed": 5}, repeats=2)]
     assert seeds[0::2] == [5, 5]
-    assert len(set(seeds)) == 3
+    assert seeds[1] == seeds[3] != 5
 
 
 def test_points_are_configured_as_single_runs_are():

@@ -29,6 +29,7 @@ _DRIVER_SECONDS = 0.02  # generous, for one batch; a large cluster gets longer o
 _LARGEST_BATCH = 5_000
 _TICK = 0.2
 _CENSUS_SECONDS = 1.0
+_HANDOVER_SECONDS = 30.0
 _KILLED = "the worker died each time it ran this point; it may have run out of memory"
 
 
@@ -136,7 +137,7 @@ class Dispatcher:
         task = self._running.pop(future)
         try:
             # The timeout matters if the worker dies between finishing and handing over.
-            batch: Batch = future.result(timeout=self._wait)
+            batch: Batch = future.result(timeout=_HANDOVER_SECONDS)
         except KilledWorker:
             return self._after_deaths(task)
         except TimeoutError:
@@ -169,5 +170,5 @@ class Dispatcher:
             rows = Rows(self._points.spec.lab)
             rows.fail(self._points[int(task.indices[0])], _KILLED)
             self._left -= 1
-            return Batch(rows.table(), {}, 0.0)
+            return Batch(rows.table(), set(), 0.0)
         return None

@@ -85,13 +85,14 @@ class Points:
         return {**self._bases[blanks], **chosen}
 
     def _seed(self, settings: Mapping[str, Any], repeat: int, low: float, high: float) -> int:
-        # The device is left out, so that a GPU repeats the CPU's experiment.
-        left_out = ("device",) if self._seed_given else ("device", "seed")
-        mattering = {
-            name: value
-            for name, value in settings.items()
-            if name not in left_out and self.uses(settings, name)
-        }
+        if self._seed_given:  # every point of a repeat then shares its randomness
+            mattering = {"seed": settings["seed"]}
+        else:  # without the device, so that a GPU repeats the CPU's experiment
+            mattering = {
+                name: value
+                for name, value in settings.items()
+                if name not in ("device", "seed") and self.uses(settings, name)
+            }
         draw = int.from_bytes(_digest(f"seed {self.spec.seed}", repeat, mattering))
         return int(low) + draw % (min(int(high), _MOST_SEED) - int(low) + 1)
 

@@ -1,11 +1,12 @@
 """The results as Arrow tables: a row per point, and columns that grow as new values appear."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 
+from workbench.core.figures import Rounding
 from workbench.labs import Lab, Summary
 from workbench.labs.settings import Flag, Number, Setting
 from workbench.labs.summary import Scalar
@@ -20,11 +21,19 @@ _OUTCOMES = ("answer", "warnings", "notes", "error", "point")
 _TYPES = (pa.null(), pa.bool_(), pa.int64(), pa.float64(), pa.string())
 
 
+class Label(NamedTuple):
+    """How some point's lab would show the value in a column."""
+
+    column: str
+    text: str
+    rounding: Rounding
+
+
 class Rows:
     """Collects the outcomes of points."""
 
     def __init__(self, lab: type[Lab]) -> None:
-        self.labels: dict[str, str] = {}
+        self.labels: set[Label] = set()
         self._known = lab.settings()
         self._rows: list[dict[str, Any]] = []
         self._places: dict[str, tuple[bytes, int]] = {}
@@ -41,7 +50,7 @@ class Rows:
         for place, (name, value) in enumerate(summary.values.items()):
             taken = name in self._known or name in OWN_COLUMNS or name.endswith("_kind")
             column = f"{name}_value" if taken else name
-            self.labels.setdefault(column, value.label)
+            self.labels.add(Label(column, value.label, value.rounding))
             self._put(row, column, value.value, (b"value", place))
             if value.kind:
                 self._put(row, f"{column}_kind", str(value.kind), (b"kind", place))

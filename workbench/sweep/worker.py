@@ -18,7 +18,7 @@ from workbench.labs import Lab, Result
 from workbench.sweep import inputs
 from workbench.sweep.points import Points
 from workbench.sweep.spec import Spec
-from workbench.sweep.table import Rows
+from workbench.sweep.table import Label, Rows
 
 _LONGEST_ERROR = 2_000
 
@@ -47,7 +47,7 @@ class Batch:
     """The rows for the first points of a task, the labels of their values, and the time taken."""
 
     rows: pa.Table
-    labels: dict[str, str]
+    labels: set[Label]
     seconds: float
 
 

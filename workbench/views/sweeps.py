@@ -1,0 +1,270 @@
+"""The sweeps page: build a grid over any lab, and watch its points arrive."""
+
+import threading
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+
+from workbench import labs
+from workbench.core import InputError
+from workbench.labs import Lab
+from workbench.sweep.points import Points
+from workbench.sweep.spec import Spec
+from workbench.sweep.status import duration
+from workbench.views import markup, shell
+from workbench.views.session import Session, Snapshot
+from workbench.views.sweeps_grid import FIELD, AxisEditor, FixedForm, whole_number
+from workbench.views.sweeps_results import Results, download_button
+from workbench.views.sweeps_run import MOST_POINTS, MOST_SECONDS, Run
+
+_QUESTION = "How does a lab's answer change over one or two of its settings?"
+_LIMITS = (
+    f"Visitors share one cluster, so a sweep here has at most {MOST_POINTS:,} points and "
+    f"{duration(MOST_SECONDS)}. For more, download the grid and run "
+    "“workbench sweep SPEC.toml --out DIR”, which also survives a crash."
+)
+_OWN_SETTINGS = "-"
+
+
+def page() -> Any:
+    """Return the page for one visitor."""
+    return SweepsPage().page
+
+
+class SweepsPage:
+    """One visitor's grid, and their latest sweep, in `page`."""
+
+    def __init__(self) -> None:
+        self._document = pn.state.curdoc
+        self._scheduled = threading.Lock()
+        self._loaded = self._painting = False
+        self._run: Run | None = None
+        self._refusal = ""
+
+        names = shell.lab_names()
+        asked = shell.query_arguments().get("lab")
+        self._lab = pmui.Select(
+            label="Lab", options={labs.find(name).title: name for name in names},
+            value=asked if asked in names else names[0], css_classes=["lab"], **FIELD,
+        )  # fmt: skip
+        self._preset = pmui.Select(label="Start from", css_classes=["preset"], **FIELD)
+        self._fixed = pmui.Column(sizing_mode="stretch_width", margin=0)
+        self._rejected = shell.html(css_classes=["errors"])
+        self._axes = (
+            AxisEditor("Sweep", self._edited, optional=False),
+            AxisEditor("And also", self._edited, optional=True),
+        )
+        self._results = Results()
+        self._open_lab()
+        self.page = shell.page(
+            "Sweeps",
+            [self._grid_card(), *self._results.cards],
+            [self._lab, self._preset, self._rejected, self._fixed],
+        )
+        self._lab.param.watch(self._lab_chosen, "value")
+        self._preset.param.watch(self._preset_chosen, "value")
+        self._paint()
+        pn.state.onload(self._on_load)
+        pn.state.on_session_destroyed(lambda _, close=self.close: close())
+
+    def close(self) -> None:
+        """Free the cluster when the visitor has left."""
+        self._loaded = False
+        self._session.close()
+        self._cancel()
+
+    def _cancel(self) -> None:
+        if self._run is not None:
+            self._run.cancel()
+
+    def _grid_card(self) -> Any:
+        self._repeats = pmui.TextInput(
+            label="Repeats", value="1", size="small", width=90, margin=(7, 12, 7, 0),
+            description="Each repeat runs on another seed, for labs that simulate.",
+        )  # fmt: skip
+        self._repeats.param.watch(lambda _: self._edited(), "value")
+        button = {"margin": (9, 8, 7, 0)}
+        self._start = pmui.Button(label="Run sweep", icon="play_arrow", **button)
+        self._start.on_click(lambda _: self._begin())
+        self._stop = pmui.Button(label="Cancel", variant="outlined", **button)
+        self._stop.on_click(lambda _: self._cancel())
+        self._status = shell.html(css_classes=["sweep-status"])
+        self._advice = shell.html(css_classes=["sweep-advice"])
+        problem = shell.html()
+        save = download_button("This grid", self._grid_file, problem)
+        save.param.update(size="medium", **button)
+        halves = [
+            pmui.Grid(axis.view, size={"xs": 12, "md": 6}, css_classes=[f"axis-{number}"])
+            for number, axis in enumerate(self._axes, start=1)
+        ]
+        return shell.card(
+            shell.html(markup.tag("p", "lead", _QUESTION)),
+            self._status,
+            pmui.Grid(*halves, container=True, spacing=2, sizing_mode="stretch_width", margin=0),
+            pmui.FlexBox(self._repeats, self._start, self._stop, save, margin=0),
+            self._advice,
+            problem,
+        )
+
+    def _open_lab(self) -> None:
+        lab = labs.find(self._lab.value)
+        # The session checks the fixed settings and finds a table's columns, off the event loop.
+        self._session = Session(lab(), parts=())
+        self._session.notify = self._schedule
+        self._form = FixedForm(lab, self._session.change)
+        self._fixed.objects = [self._form.view]
+        self._presets = {key: lab.configure({}, preset=key).in_use() for key in lab.presets}
+        titles = {preset.title: key for key, preset in lab.presets.items()}
+        self._preset.param.update(
+            options={**titles, "Your own settings": _OWN_SETTINGS}, value=_OWN_SETTINGS
+        )
+        for axis in self._axes:
+            axis.clear()
+        self._session.start()
+
+    def _lab_chosen(self, _: Any) -> None:
+        self._session.close()
+        with pn.io.hold(self._document):
+            self._open_lab()
+            self._edited()
+
+    def _preset_chosen(self, event: Any) -> None:
+        if not self._painting and event.new in self._presets:
+            self._session.use_preset(event.new)
+
+    def _edited(self) -> None:
+        self._refusal = ""
+        self._paint()
+
+    def _begin(self) -> None:
+        # Checked here too, since a browser can press a disabled button.
+        if self._run is None or self._run.finished.is_set():
+            try:
+                self._run, self._refusal = Run(self._spec(), self._schedule), ""
+            except InputError as error:
+                self._refusal = str(error)
+        self._paint()
+
+    def _grid_file(self) -> tuple[str, bytes]:
+        spec = self._spec()
+        return f"{spec.lab.key}-sweep.toml", spec.toml().encode()
+
+    def _spec(self) -> Spec:
+        state = self._session.snapshot()
+        if state.rejected:
+            raise InputError(next(iter(state.rejected.values())))
+        lab, grid = state.wanted, self._grid()
+        mattering = _mattering(lab, grid)
+        return Spec.of(
+            type(lab),
+            grid,
+            {name: getattr(lab, name) for name in mattering if name not in grid},
+            repeats=whole_number("repeats", self._repeats.value, at_least=1),
+        )
+
+    def _grid(self) -> dict[str, Any]:
+        return {axis.name: axis.values() for axis in self._axes if axis.name}
+
+    def _on_load(self) -> None:
+        # Painting before the browser has the page would send it changes to models it lacks.
+        self._loaded = self._document is not None
+        self._schedule()
+
+    def _schedule(self) -> None:
+        if self._loaded and self._scheduled.acquire(blocking=False):
+            self._document.add_next_tick_callback(self._repaint)
+
+    def _repaint(self) -> None:
+        self._scheduled.release()
+        self._paint()
+
+    def _paint(self) -> None:
+        self._painting = True
+        try:
+            with pn.io.hold(self._document):
+                state = self._session.snapshot()
+                mattering = self._paint_controls(state)
+                self._paint_status(state, mattering)
+                if self._run is not None:
+                    self._results.show(self._run)
+        finally:
+            self._painting = False
+
+    def _paint_controls(self, state: Snapshot) -> list[str]:
+        lab, (first, second) = state.wanted, self._axes
+        in_use = lab.in_use()
+        self._preset.value = next(
+            (key for key, preset in self._presets.items() if preset == in_use), _OWN_SETTINGS
+        )
+        mattering, grid = list(in_use), {}
+        # The second axis may be a setting that only some values of the first bring into use.
+        for axis in self._axes:
+            offered = {*mattering, axis.name} - {first.name if axis is second else None}
+            axis.show([name for name in lab.settings() if name in offered], lab, state.options)
+            try:
+                if axis.name:
+                    grid[axis.name] = axis.values()
+                    mattering = _mattering(lab, grid)
+            except InputError:  # the advice below the grid reports it
+                grid.pop(axis.name or "", None)
+        fixed = set(mattering) - {first.name, second.name}
+        self._form.show_only(fixed, lab, state.options, state.rejected)
+        self._rejected.object = markup.errors(state.rejected.values())
+        return mattering
+
+    def _paint_status(self, state: Snapshot, mattering: list[str]) -> None:
+        running = self._run is not None and not self._run.finished.is_set()
+        size, advice = 0, markup.errors([self._refusal] if self._refusal else [])
+        try:
+            spec = self._spec()
+            spec.check_size(MOST_POINTS)
+            size = spec.size
+            advice += "".join(markup.tag("p", "warning", t) for t in _doubts(spec, mattering))
+        except InputError as error:
+            advice = markup.errors([str(error)])
+        if state.summary.state == "failed":
+            advice += markup.tag("p", "warning", f"Points may fail: {state.summary.message}")
+        self._advice.object = advice + markup.tag("p", "note", _LIMITS)
+        self._start.param.update(
+            label=f"Run {size:,} points" if size > 1 else "Run sweep", disabled=running or not size
+        )
+        self._stop.disabled = not running
+        self._status.object = _status(self._run, running)
+
+
+def _mattering(lab: Lab, grid: dict[str, Any]) -> list[str]:
+    """Return the settings that are in use at some point of the grid."""
+    others = {name: value for name, value in lab.all_values().items() if name not in grid}
+    # Only choices and switches bring other settings into use, so the other axes can be left out.
+    deciding = {name for setting in lab.settings().values() for name in setting.when}
+    others |= {name: getattr(lab, name) for name in grid if name not in deciding}
+    points = Points(Spec.of(type(lab), {n: grid[n] for n in grid if n in deciding}, others))
+    return [name for name in lab.settings() if points.values_in_use(name)]
+
+
+def _doubts(spec: Spec, mattering: list[str]) -> list[str]:
+    doubts = [
+        f"{spec.lab.settings()[name].label} has no effect with these choices."
+        for name in spec.grid
+        if name not in mattering
+    ]
+    if spec.repeats > 1 and "seed" not in mattering:
+        doubts.append("Nothing here is random, so every repeat will give the same answer.")
+    return doubts
+
+
+def _status(run: Run | None, running: bool) -> str:
+    if run is None:
+        return markup.tag("p", "answer", "Choose what to sweep, then run it.")
+    status = run.status
+    if running:
+        return markup.tag("p", "answer", f"{status}.") + (
+            f'<progress aria-label="Progress" style="width: 100%; margin-bottom: 12px" '
+            f'max="{status.total}" value="{status.done}"></progress>'
+        )
+    failed = f", of which {status.failed:,} failed" if status.failed else ""
+    if run.stopped_because is None:
+        return markup.tag("p", "answer", f"Finished {status.total:,} points{failed}.")
+    counted = f"{status.done:,} of {status.total:,} points{failed}"
+    return markup.tag("p", "answer", f"Stopped at {counted}, because {run.stopped_because}.")
