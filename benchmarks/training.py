@@ -40,7 +40,8 @@ def against(name: str, ours: Callable[[], float], theirs: tuple[float, float], t
     """Report a speed-up. It counts only if our figure is within 0.001% of theirs, or below it."""
     value, taken = ours(), harness.seconds(ours, repeats=9)
     ratio, as_tight = theirs[1] / taken, value <= theirs[0] * (1 + 1e-5)
-    result = f"{ratio:,.0f}× ({1000 * taken:.1f} ms for {value:.6f}; {theirs[1]:.2f} s for {theirs[0]:.6f})"
+    times = f"{1000 * taken:.1f} ms for {value:.6f}; {theirs[1]:.2f} s for {theirs[0]:.6f}"
+    result = f"{ratio:,.0f}× ({times})"
     harness.row(name, result, f"{target}× at equal accuracy", ratio >= target and as_tight)
 
 

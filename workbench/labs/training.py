@@ -128,8 +128,10 @@ class TrainingLab(Lab):
             "rmse": Value("Its error (RMSE)", best.rmse),
             "stored_vectors": Value("Its stored vectors", best.strategy.stored_vectors),
             "dp_sgd_rmse": Value("DP-SGD's error", baseline.rmse),
-            "estimated_mechanism": Value("Better by estimate", rival and rival.mechanism),
-            "estimated_rmse": Value("Estimated error", rival and rival.rmse, Kind.ESTIMATE),
+            "estimated_mechanism": Value("Better by estimate", rival.mechanism if rival else None),
+            "estimated_rmse": Value(
+                "Estimated error", rival.rmse if rival else None, Kind.ESTIMATE
+            ),
             "ran_on": Value("Ran on", max(row.device for row in rows)),
         }
         warnings = []

@@ -9,7 +9,8 @@ from scipy import special
 
 from workbench.core import Kind
 from workbench.training.allocation import Allocation
-from workbench.training.pairs import Pair, SampledGaussian, TruncatedGaussian
+from workbench.training.composition import Terms
+from workbench.training.pairs import SampledGaussian, TruncatedGaussian
 from workbench.training.profiles import (
     LEAST_NOISE,
     MOST_NOISE,
@@ -154,7 +155,5 @@ def binomial_tail(trials: int, chance: float, least: int) -> float:
     return float(special.betainc(least, trials - least + 1, chance)) if least <= trials else 0.0
 
 
-def _composed(
-    terms: list[tuple[Pair, int]], shift: float, neighbours: str, rough: bool
-) -> RunProfile:
+def _composed(terms: Terms, shift: float, neighbours: str, rough: bool) -> RunProfile:
     return Composed(terms, shift, neighbours=neighbours, tolerance=rough * _ROUGH_TOLERANCE)

@@ -75,7 +75,7 @@ class _Sum:
             return None
         size = fft.next_fast_len(last - first + 1, real=True)
         folded = (
-            np.bincount((m.knots - m.knots.min()) % size, masses, size)
+            np.bincount((m.knots - m.knots.min()) % size, masses, size).astype(np.float64)
             for (m, *_), (masses, _) in zip(self._parts, tilted, strict=True)
         )
         wrapped = _convolve(folded, counts, size)

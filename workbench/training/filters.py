@@ -16,7 +16,7 @@ def flushed(values: Floats) -> Floats:
 
 def impulse(steps: int) -> Floats:
     """Return the first column of the identity."""
-    return np.eye(1, steps)[0]
+    return np.eye(1, steps).ravel()
 
 
 def divide(values: Floats, column: Floats) -> Floats:

@@ -143,7 +143,8 @@ class StrategyMatrix:
             progress.report()
             change = (scales[start] - scales[0]) * self.column[: self.steps - start]
             tails[start % bins, start - split :][: change.size] += change
-        return products + tails @ tails.T
+        products += tails @ tails.T
+        return products
 
 
 @njit(cache=True, nogil=True)

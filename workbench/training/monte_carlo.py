@@ -180,7 +180,7 @@ class Estimate(BandedProfile):
         if (band := self._band_of(delta)) == len(self.floors) or epsilon == 0:
             return 0.0
         way = np.argmax([curve.epsilon(np.array(delta)) for curve in self._curves(band)])
-        losses, weights = self._drawn[band][way]
+        losses, weights = self._drawn[band][int(way)]
         shares = -weights * np.expm1(np.minimum(epsilon - losses, 0))
         slope = (weights - shares)[losses >= epsilon].sum()
         return float(shares.std() * math.sqrt(shares.size) / slope)

@@ -69,7 +69,7 @@ class SampledGaussian(Pair):
 
     def on_grid(self, step: float, tail: float) -> Directions:
         knots = _knots(self._ends(tail), step, thinned=self.rate < 1)
-        outputs = self.noise * _unmix(self.rate, knots * step) + 0.5 / self.noise
+        outputs = self.noise * _unmix(self.rate, knots.astype(np.float64) * step) + 0.5 / self.noise
         absent, present = _log_cells(outputs), _log_cells(outputs - 1 / self.noise)
         with np.errstate(invalid="ignore"):
             ratios = _mix(self.rate, present - absent)
