@@ -10,7 +10,6 @@ import time
 from benchmarks import harness
 from tests.browser import driver
 from workbench import labs
-from workbench.labs.settings import Number
 from workbench.views.panels import view_of
 
 PRESSES = 11
@@ -31,16 +30,6 @@ _WATCH = """([answer, ...headings]) => {
 }"""
 
 
-def main_control(lab: type[labs.Lab]) -> str:
-    """Return ε or, if it has no slider, the first setting in use that has one."""
-    sliding = [
-        name
-        for name, setting in lab.settings().items()
-        if isinstance(setting, Number) and setting.slider and lab().uses(name)
-    ]
-    return "epsilon" if "epsilon" in sliding else sliding[0]
-
-
 def repaint_seconds(visitor: driver.Visitor, lab: type[labs.Lab]) -> float:
     page = visitor.page
     quick = [
@@ -50,7 +39,7 @@ def repaint_seconds(visitor: driver.Visitor, lab: type[labs.Lab]) -> float:
     ]
     headings = [page.locator(f".panel-{name} .wb-title").element_handle() for name in quick]
     roots = [heading.evaluate_handle("node => node.getRootNode()") for heading in headings]
-    slider = visitor.control(main_control(lab)).get_by_role("slider")
+    slider = visitor.control(driver.main_control(lab)).get_by_role("slider")
     times = []
     for _ in range(PRESSES):
         page.evaluate(_WATCH, [page.locator(".answer").element_handle(), *roots])
@@ -77,7 +66,7 @@ def main(names: list[str]) -> None:
             whole = time.perf_counter() - start
             harness.row(f"`{name}`: first answer; whole page", f"{answered:.1f} s; {whole:.1f} s")
             median = repaint_seconds(visitor, lab)
-            measure = f"`{name}`: repaint on moving `{main_control(lab)}`"
+            measure = f"`{name}`: repaint on moving `{driver.main_control(lab)}`"
             harness.row(measure, f"{median:.2f} s", "under 0.5 s", median < 0.5)
 
 

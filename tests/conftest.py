@@ -1,3 +1,4 @@
+import importlib.util
 import os
 
 import pytest
@@ -17,6 +18,10 @@ settings.load_profile("quick")
 
 # Tests run side by side; BLAS threads in child processes would only fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+if importlib.util.find_spec("playwright") is None and not os.environ.get("CI"):
+    collect_ignore = ["browser"]  # conda-forge's environment has no Playwright
 
 
 def pytest_runtest_setup(item):

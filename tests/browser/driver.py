@@ -16,8 +16,23 @@ from urllib.parse import urlsplit
 from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).resolve().parents[2]
-PATIENCE = 120_000  # milliseconds; the first visit may wait for Numba
+# In milliseconds. The first visit may wait for Numba.
+PATIENCE = int(os.environ.get("WORKBENCH_PATIENCE", 120)) * 1000
 expect.set_options(timeout=PATIENCE)
+CHART_DATA = """() => JSON.stringify(Bokeh.documents.flatMap((document) =>
+  [...document.all_models].filter((model) => model.type === "ColumnDataSource")
+    .map((source) => [...(source.data.values?.call ? source.data.values() : Object.values(source.data))]
+      .map((column) => String(column)))))"""
+
+
+def main_control(lab):
+    """Return ε or, if it has no slider, the first setting in use that has one."""
+    sliding = [
+        name
+        for name, setting in lab.settings().items()
+        if getattr(setting, "slider", None) and lab().uses(name)
+    ]
+    return "epsilon" if "epsilon" in sliding else sliding[0]
 
 
 def chromium_path():
@@ -52,12 +67,12 @@ class Server:
 
 
 @contextmanager
-def running(*command, port=None, cwd=ROOT, env=None):
-    """Run `python COMMAND --port N` until the block ends."""
+def running(*command, program=sys.executable, port=None, cwd=ROOT, env=None):
+    """Run `PROGRAM COMMAND --port N` until the block ends."""
     port = port or free_port()
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         process = subprocess.Popen(
-            [sys.executable, *command, "--port", str(port)],
+            [program, *command, "--port", str(port)],
             stdout=log, stderr=subprocess.STDOUT, cwd=cwd, env={**os.environ, **(env or {})},
             start_new_session=True,
         )  # fmt: skip
@@ -115,6 +130,9 @@ class Visitor:
         """Wait until the lab has nothing left to compute, and return its answer."""
         expect(self.page.locator(".status .wb-state")).to_have_text("Up to date")
         return self.answer.inner_text()
+
+    def chart_data(self):
+        return self.page.evaluate(CHART_DATA)
 
     def control(self, name):
         return self.page.locator(f".setting-{name}")

@@ -142,7 +142,8 @@ def distributions(p0: ArrayLike, p1: ArrayLike) -> tuple[Floats, Floats]:
     first, second = checks.weights("p0", p0), checks.weights("p1", p1)
     if first.size != second.size:
         raise InputError(f"p0 and p1 must be equally long, got {first.size} and {second.size}")
-    return first, second
+    # Weights in the same proportions can normalise to different last digits.
+    return first, first if (np.abs(first - second) <= _TIE * first).all() else second
 
 
 def log_ratios(first: Floats, second: Floats) -> Floats:

@@ -66,7 +66,7 @@ class Tests:
             math.sqrt(law @ (self._ratios - law @ self._ratios) ** 2) for law in self._laws
         ]
         self._distance = distance
-        self.possible = distance > 1e-200
+        self.possible = ratios.size > 1 and distance > 1e-200
         self._step = min(math.sqrt(4 * distance) / 16, 0.01)
         self._lattice = functools.lru_cache(maxsize=2)(self._rounded)
 

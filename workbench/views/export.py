@@ -12,7 +12,7 @@ import pandas as pd
 import workbench
 from workbench.core import InputError
 from workbench.labs import Lab, Result
-from workbench.views import figure, links, markup
+from workbench.views import figure, links, markup, prose
 from workbench.views.panels import Chart, view_of
 
 CHART_FORMATS = ("svg", "pdf", "png")
@@ -66,6 +66,7 @@ def report(result: Result, tables: Tables) -> str:
         else:
             body = markup.heading(panel.title) + markup.table(panel, tables[panel.part])
         sections.append(body + markup.tag("p", "caption", panel.caption))
+    sections.append(markup.heading("How it works") + prose.to_html(view_of(type(lab)).how_it_works))
     sections.append(
         markup.heading("Python for this result")
         + markup.tag("pre", "code", links.to_python(lab))

@@ -1,7 +1,6 @@
 """A lab's dashboard page: the answer, its panels, and the controls beside them."""
 
 import threading
-from html import escape
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,7 +8,7 @@ import panel as pn
 import panel_material_ui as pmui
 
 from workbench.labs import Lab
-from workbench.views import links, markup, shell
+from workbench.views import links, markup, prose, shell
 from workbench.views.controls import Form
 from workbench.views.downloads import Downloads
 from workbench.views.painter import Painter
@@ -59,8 +58,7 @@ class LabPage:
                 ),
                 *(card.view for card in self._cards),
                 shell.card(
-                    shell.html(markup.heading("How it works")),
-                    *_prose(view.how_it_works),
+                    shell.html(markup.heading("How it works") + prose.to_html(view.how_it_works)),
                     wide=False,
                 ),
                 shell.card(self._downloads.view, wide=False),
@@ -181,18 +179,3 @@ class _PanelCard:
             self._body.object = painter.table
         for button in self._compute:
             button.visible = painter.on_request
-
-
-def _prose(text: str) -> list[Any]:
-    """Return panes for Markdown with $$formulas$$, which the Markdown pane cannot set offline."""
-    look = {"sizing_mode": "stretch_width", "margin": 0, "styles": {"font-size": "0.9rem"}}
-    scrolls = [":host { overflow: auto hidden; max-width: 100%; contain: inline-size; }"]
-    return [
-        pn.pane.LaTeX(
-            f"$${escape(piece, quote=False)}$$", renderer="katex", stylesheets=scrolls, **look
-        )
-        if index % 2
-        else pn.pane.Markdown(piece, **look)
-        for index, piece in enumerate(text.split("$$"))
-        if piece.strip()
-    ]

@@ -31,10 +31,12 @@ CSS = """
 .wb-error { border-color: #D55E00; background: #D55E0022; }
 .wb-lead { margin: 0 0 6px; font-size: 0.9rem; opacity: 0.78; }
 .wb-question { margin: 0; font-size: 1rem; line-height: 1.45; }
+.wb-prose { font-size: 0.9rem; line-height: 1.5; }
+.wb-prose svg { display: block; margin: 10px auto; max-width: 100%; }
 .wb-stale { opacity: 0.45; }
 .wb-title { font-size: 1rem; font-weight: 500; margin: 0; }
 .wb-state { font-weight: 400; margin-left: 8px; }
-.wb-scroll { overflow: auto; max-height: 420px; }
+.wb-scroll { overflow: auto; max-height: 720px; }
 .wb-table { border-collapse: collapse; width: 100%; font-size: 0.85rem; }
 .wb-table th, .wb-table td { padding: 6px 8px; text-align: left; border-bottom: 1px solid #8884; }
 .wb-table .wb-short { white-space: nowrap; }

@@ -14,7 +14,7 @@ import panel as pn
 from workbench import labs
 from workbench.core import InputError
 from workbench.labs.registry import TOPICS
-from workbench.views import overview, shell
+from workbench.views import overview, prose, shell
 from workbench.views.lab_page import LabPage
 from workbench.views.panels import view_of
 
@@ -24,7 +24,6 @@ _LOG = logging.getLogger(__name__)
 
 def page(name: str) -> Any:
     """Return a new visitor's page: a lab, "overview" or "sweeps"."""
-    pn.extension("katex")
     if name == "overview":
         return overview.page()
     if name == "sweeps":
@@ -108,7 +107,7 @@ def _warm_once(names: tuple[str, ...]) -> None:
     """Compile, or load from Numba's cache, behind a server that already answers."""
     classes = [labs.find(name) for name in names]
     for lab in classes:
-        view_of(lab)
+        prose.to_html(view_of(lab).how_it_works)
 
     def warm() -> None:
         for lab in classes:

@@ -1,0 +1,147 @@
+import threading
+from collections import Counter
+
+import pandas as pd
+import pytest
+
+from workbench.core import InputError, progress
+from workbench.labs import Lab, Result, Summary, Value, part, settings, shared
+from workbench.views import markup
+from workbench.views.session import Session
+
+
+class Gated(Lab):
+    """Its slow table waits for the test to open a gate, without ever offering to be cancelled."""
+
+    key = "gated"
+    size = settings.integer(1, bounds=(0, 99), label="Size", help="")
+    other = settings.integer(0, bounds=(0, 99), label="Other", help="")
+    unit = settings.pick("small", "units", label="Unit", help="")
+
+    def units(self):
+        return {"small": "Small"} if self.size < 50 else {"large": "Large"}
+
+    def summary(self):
+        if self.size == 13:
+            raise InputError("size 13 is unlucky")
+        return Summary(f"Size {self.size}.", {"double": Value("Double", self.double())})
+
+    @shared(reads=["size"])
+    def double(self):
+        self.calls["double"] += 1
+        return 2 * self.size
+
+    @part("Quick", reads=["size"])
+    def quick(self):
+        self.calls["quick"] += 1
+        return pd.DataFrame({"double": [self.double()]})
+
+    @part("Slow", reads=["size"], slow=True)
+    def slow(self):
+        self.calls["slow"] += 1
+        yield pd.DataFrame({"size": [self.size]})
+        self.entered.set()
+        assert self.gate.wait(30)
+        yield pd.DataFrame({"size": [self.size] * 2})
+
+    @part("Endless", reads=[], on_request=True)
+    def endless(self):
+        try:
+            while True:
+                progress.report(0.5, "Halfway")
+                self.entered.set()
+        finally:
+            self.gate.set()
+
+    @part("Careless", reads=["size"])
+    def careless(self):
+        return pd.DataFrame({"other": [self.other]})
+
+
+@pytest.fixture(autouse=True)
+def fresh_gates():
+    Gated.calls, Gated.gate, Gated.entered = Counter(), threading.Event(), threading.Event()
+
+
+def started(*parts):
+    session = Session(Gated(), parts)
+    session.start()
+    return session
+
+
+def test_only_what_changed_is_computed_again():
+    session = started("quick")
+    session.wait()
+    session.change("other", lambda: 5)
+    assert session.wait().result.lab.other == 5
+    assert Gated.calls == {"double": 1, "quick": 1}
+
+
+def test_a_stale_result_never_replaces_a_newer_one():
+    session = started("slow")
+    assert Gated.entered.wait(30)
+    assert session.snapshot().tasks["slow"].table["size"].tolist() == [1]  # the partial table
+    for size in 2, 3, 4:
+        session.change("size", lambda size=size: size)
+    while session.wait(0.01).result.lab.size != 4:
+        pass
+    assert session.snapshot().tasks["slow"].table is None
+    Gated.gate.set()
+    assert session.wait().tables["slow"]["size"].tolist() == [4, 4]
+    assert Gated.calls["slow"] == 2
+
+
+def test_one_visitor_neither_blocks_nor_sees_another():
+    stuck = [started("slow") for _ in range(40)]
+    free = started("quick")
+    free.change("size", lambda: 7)
+    assert free.wait(30).tables["quick"]["double"].tolist() == [14]
+    Gated.gate.set()
+    assert {session.wait().result.answer for session in stuck} == {"Size 1."}
+
+
+def test_work_on_request_reports_progress_and_stops_when_cancelled():
+    session = started("endless")
+    assert session.wait().tasks["endless"].state == "on request"
+    session.resume(["endless"])
+    assert Gated.entered.wait(30)
+    assert "Halfway" in markup.status(session.snapshot())
+    session.cancel()
+    assert Gated.gate.wait(30)
+    assert session.wait().tasks["endless"].state == "cancelled"
+
+
+@pytest.mark.parametrize(("size", "cause"), [(13, "unlucky"), (100, "from 0 to 99")])
+def test_wrong_input_keeps_the_last_good_result_and_marks_it(size, cause):
+    session = started("quick")
+    session.wait()
+    session.change("size", lambda: size)
+    state = session.wait()
+    assert cause in state.errors[0]
+    assert (state.result.answer, state.tables["quick"]["double"][0]) == ("Size 1.", 2)
+    assert "last good result" in markup.live_answer(state)
+    session.change("size", lambda: 2)
+    assert not session.wait().errors
+
+
+def test_a_pick_follows_other_settings_but_a_given_one_is_not_replaced():
+    session = started()
+    session.wait()
+    session.change("size", lambda: 60)
+    assert session.wait().result.lab.unit == "large"
+    linked = Session(Gated(size=60), [])
+    linked.start()
+    assert "unit must be one of 'large'" in linked.wait().errors[0]
+
+
+def test_a_pinned_result_stays_beside_the_next():
+    session = started("quick")
+    session.wait()
+    session.toggle_pin()
+    session.change("size", lambda: 3)
+    assert "pinned: 2" in markup.live_answer(session.wait())
+
+
+def test_a_table_cannot_read_an_undeclared_setting():
+    with pytest.raises(RuntimeError, match="'other' was read"):
+        Result.of(Gated()).table("careless")
