@@ -17,6 +17,7 @@ from workbench.datasets.remarks import Remarks, rows_named
 
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 20_000
+_MOST_TITLES = 12
 _YEAR = re.compile(r"(19|20)[0-9]{2}")
 
 
@@ -74,7 +75,10 @@ def find_header(rows: Iterable[Sequence[str]], options: Options, remarks: Remark
     first = sample[place]
     if titles := sample[:place]:
         # A title that nothing sets apart could have been the header, or data.
-        apart = titles[-1].number + 1 < first.number or titles[-1].at(0).startswith(("#", "sep="))
+        last = titles[-1]
+        apart = last.at(0).startswith(("#", "sep=")) or (
+            last.number + 1 < first.number and (last.filled < first.filled or last.filled == 1)
+        )
         (remarks.note if apart else remarks.warn)(
             f"Left out {rows_named([row.number for row in titles])} above the table, starting "
             f"{titles[0].quoted()}. Set header_row if the table starts elsewhere."
@@ -147,6 +151,11 @@ def _guess(sample: list[Row], remarks: Remarks) -> tuple[int, bool]:
     width = max(row.filled for row in plain)
     if not numeric:
         place = sample.index(_first_wide(plain, width))
+        if place and _may_be_names(sample[place - 1], width):
+            raise InputError(
+                f"Row {sample[place - 1].number} could be a comment or names: "
+                f"{sample[place - 1].quoted()}. Set header_row to the row that names the columns."
+            )
         _check_words_are_names(sample[place], sample[place + 1 :], remarks)
         return place, True
     # Names are words above numbers. Titles and group names are fewer, and come before them.
@@ -159,20 +168,23 @@ def _guess(sample: list[Row], remarks: Remarks) -> tuple[int, bool]:
     ]
     if labels:
         place = sample.index(max(labels, key=lambda row: (not _is_comment(row), _variety(row))))
-        if width == 1:
-            place = _after_titles(sample, place, numeric[0])
         # Rows of data above it would make it a later row with a word in place of a number.
         if not any(_is_data(row, numeric, width) for row in sample[:place]):
-            return place, True
+            return _after_titles(sample, place, numeric, width), True
     first = next(row for row in plain if row.filled * 2 > width or _has_number(row, numeric))
     place = sample.index(first)
     if first in labels:
-        return place, True
+        return _after_titles(sample, place, numeric, width), True
     return place, _numbers_are_names(first, sample[place + 1 :], numeric, remarks)
 
 
 def _is_comment(row: Row) -> bool:
     return row.at(0).startswith(("# ", "##", "sep=", "```"))
+
+
+def _may_be_names(row: Row, width: int) -> bool:
+    """Say whether a row that starts like a comment could start with "# of visits" instead."""
+    return row.at(0).startswith("# ") and ":" not in row.at(0) and row.filled == width
 
 
 def _variety(row: Row) -> int:
@@ -198,12 +210,16 @@ def _first_wide(rows: list[Row], width: int) -> Row:
     return rows[-1]
 
 
-def _after_titles(sample: list[Row], place: int, column: int) -> int:
-    """In a single column, titles are as wide as the name; only a blank row sets them apart."""
-    for later in range(place + 1, len(sample)):
-        if not is_words(sample[later].at(column)):
+def _after_titles(sample: list[Row], place: int, numeric: list[int], width: int) -> int:
+    """Pass over titles as wide as the table. A blank row or a number in them gives them away."""
+    for later in range(place + 1, min(len(sample) - 1, _MOST_TITLES)):
+        row = sample[later]
+        if _is_data(row, numeric, width):
             break
-        if sample[later].number > sample[later - 1].number + 1:
+        apart = row.number > sample[later - 1].number + 1 or (
+            any(map(numeral, sample[place].cells)) and _variety(row) == width
+        )
+        if apart and all(is_words(row.at(column)) for column in numeric):
             place = later
     return place
 
@@ -234,6 +250,9 @@ def _numbers_are_names(first: Row, body: list[Row], numeric: list[int], remarks:
     places = top == [str(place) for place in range(max(2, len(top)))] and any(
         "." in cell for cell in below
     )
+    words_below = bool(body) and all(is_words(body[0].at(column)) for column in numeric)
+    if words_below:
+        raise _names_or_data(first)
     if top and distinct and (years or places):
         remarks.warn(
             f"Row {first.number} holds numbers but was taken for names: {first.quoted()}. "

@@ -51,6 +51,8 @@ def records(grid: Grid, header: Header, options: Options, remarks: Remarks) -> G
             remarks.warn(f"Kept {which}, which may be {what}. If so, add to skip_rows.")
     if options.skip_rows is None and options.header_row is None:
         _refuse_second_table(grid, header, unwanted, sample, numeric)
+        if not numeric and header.names:
+            _warn_of_late_header(grid, header, sample, remarks)
     grid = grid.without(unwanted)
     if not len(grid.numbers):
         raise InputError("It has a row of names but no data below it.")
@@ -167,11 +169,26 @@ def _refuse_second_table(
             )
 
 
-def _has_no_usual_value(row: Row, sample: list[Row]) -> bool:
+def _warn_of_late_header(grid: Grid, header: Header, sample: list[Row], remarks: Remarks) -> None:
+    """In a table of words, a title as wide as the header is hard to tell from it."""
+    above = header.start - 1
+    for place in range(min(4, len(grid.numbers) - 1)):
+        row = _row(grid, place)
+        others = [other for other in sample if other.number != row.number]
+        fresh = not any(set(enumerate(row.cells)) & set(enumerate(other.cells)) for other in others)
+        after_gap, above = row.number > above + 1, row.number
+        if fresh and (after_gap or (place < 2 and _has_no_usual_value(row, sample, repeats=8))):
+            remarks.warn(
+                f"Row {row.number} is unlike the rows below it: {row.quoted()}. If it names the "
+                f"columns, set header_row to {row.number}."
+            )
+
+
+def _has_no_usual_value(row: Row, sample: list[Row], repeats: int = 2) -> bool:
     """Say whether some columns hold a few categories, and the row has none of them."""
     others = [other for other in sample if other.number > row.number]
     columns = [Counter(other.at(place) for other in others) for place in range(len(row.cells))]
-    few = [place for place, seen in enumerate(columns) if 0 < len(seen) * 2 <= len(others)]
+    few = [place for place, seen in enumerate(columns) if 0 < len(seen) * repeats <= len(others)]
     return bool(few) and all(row.at(place) and row.at(place) not in columns[place] for place in few)
 
 
