@@ -146,7 +146,7 @@ class Visitor:
         """Pick from a setting's menu, or from the presets if the name is "preset"."""
         menu = self.page.locator(".preset") if name == "preset" else self.control(name)
         menu.get_by_role("combobox").click()
-        self.page.get_by_role("option", name=label, exact=True).click()
+        self.page.get_by_role("menuitem", name=label, exact=True).click()
 
     def upload(self, path, name="file"):
         self.control(name).locator("input[type=file]").set_input_files(path)
