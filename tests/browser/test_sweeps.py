@@ -6,6 +6,7 @@ from pandas.testing import assert_frame_equal
 from playwright.sync_api import expect
 
 from workbench import sweep
+from workbench.sweep import cluster
 
 
 def drawn(column="colour"):
@@ -49,6 +50,7 @@ def test_a_grid_is_built_run_and_downloaded(server, visit, tmp_path):
     name, spec = visitor.download("Spec")
     (tmp_path / name).write_bytes(spec)
     assert_frame_equal(sweep.run(**sweep.read_spec(tmp_path / name), workers=1), table)
+    cluster.close_idle()
 
 
 def test_curves_fill_as_points_arrive_and_cancelling_keeps_them(server, visit):

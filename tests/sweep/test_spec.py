@@ -147,7 +147,9 @@ def test_a_spec_reads_back_with_its_files_beside_it(tmp_path, toy_is_registered)
         seed=4,
     )
     (tmp_path / "spec.toml").write_text(spec.toml(), encoding="utf-8-sig")
-    assert Spec.of(**sweep.read_spec(tmp_path / "spec.toml")) == spec
+    again = Spec.of(**sweep.read_spec(tmp_path / "spec.toml"))
+    assert again == spec
+    assert list(again.grid) == ["x", "cap"]
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,16 @@ class Spec:
 
     def toml(self) -> str:
         """Return the text that `read_spec` reads back as this sweep."""
-        return tomli_w.dumps(self.written())
+        written = self.written()
+        lines = ["", "[grid]"]
+        # tomli-w would move ranges below lists, and the order of the axes is that of the rows.
+        for name, axis in written.pop("grid").items():
+            if isinstance(axis, dict):
+                entries = ", ".join(tomli_w.dumps(axis).splitlines())
+                lines.append(tomli_w.dumps({name: 0}).replace("= 0\n", f"= {{ {entries} }}"))
+            else:
+                lines.append(tomli_w.dumps({name: axis}).rstrip())
+        return tomli_w.dumps(written) + "\n".join([*lines, ""])
 
     def _check_values(self) -> None:
         characters = 0

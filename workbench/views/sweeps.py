@@ -1,6 +1,8 @@
 """The sweeps page: build a grid over any lab, and watch its points arrive."""
 
+import math
 import threading
+import time
 from typing import Any
 
 import panel as pn
@@ -25,6 +27,9 @@ _LIMITS = (
     "“workbench sweep SPEC.toml --out DIR”, which also survives a crash."
 )
 _OWN_SETTINGS = "-"
+# All visitors share one event loop, so a running sweep rests between repaints: at least this many
+# seconds, and this many times as long as the last repaint took.
+_LEAST_REST, _REST_RATIO = 0.5, 5
 
 
 def page() -> Any:
@@ -41,6 +46,7 @@ class SweepsPage:
         self._loaded = self._painting = False
         self._run: Run | None = None
         self._refusal = ""
+        self._rested_at = 0.0
 
         names = shell.lab_names()
         asked = shell.query_arguments().get("lab")
@@ -141,7 +147,7 @@ class SweepsPage:
         # Checked here too, since a browser can press a disabled button.
         if self._run is None or self._run.finished.is_set():
             try:
-                self._run, self._refusal = Run(self._spec(), self._schedule), ""
+                self._run, self._refusal = Run(self._spec(), self._progressed), ""
             except InputError as error:
                 self._refusal = str(error)
         self._paint()
@@ -171,13 +177,23 @@ class SweepsPage:
         self._loaded = self._document is not None
         self._schedule()
 
+    def _progressed(self) -> None:
+        if self._run is None or self._run.finished.is_set() or time.monotonic() >= self._rested_at:
+            self._schedule()
+
     def _schedule(self) -> None:
         if self._loaded and self._scheduled.acquire(blocking=False):
             self._document.add_next_tick_callback(self._repaint)
 
     def _repaint(self) -> None:
         self._scheduled.release()
-        self._paint()
+        started, self._rested_at = time.monotonic(), math.inf
+        try:
+            with pn.io.hold(self._document), self._document.models.freeze():
+                self._paint()
+        finally:
+            now = time.monotonic()
+            self._rested_at = now + max(_LEAST_REST, _REST_RATIO * (now - started))
 
     def _paint(self) -> None:
         self._painting = True

@@ -19,7 +19,6 @@ from workbench.sweep.status import Status, duration
 MOST_POINTS = 2_500
 MOST_SECONDS = 600
 MOST_AT_ONCE = 20
-_REPAINT_SECONDS = 0.5
 
 _log = logging.getLogger("workbench.sweep")
 _places = threading.BoundedSemaphore(MOST_AT_ONCE)
@@ -33,7 +32,7 @@ def shared_place() -> engine.Place:
 
 
 class Run:
-    """Starts at once, and calls `notify` from its own thread when there is more to show."""
+    """Starts at once. Its thread calls `notify` a few times a second, and at the end."""
 
     def __init__(self, spec: Spec, notify: Callable[[], object] = lambda: None) -> None:
         spec.check_size(MOST_POINTS)
@@ -75,7 +74,7 @@ class Run:
             self.notify()
 
     def _collect(self, points: Points, place: engine.Place) -> str | None:
-        deadline, repaint_at = time.monotonic() + MOST_SECONDS, 0.0
+        deadline = time.monotonic() + MOST_SECONDS
         with closing(engine.compute(points, place, self.status)) as batches:
             for batch in batches:
                 if batch is not None:
@@ -83,9 +82,7 @@ class Run:
                     self._tables = [table.join([*self._tables, batch.rows]).combine_chunks()]
                 if self.status.done == self.status.total:
                     break
-                if time.monotonic() >= repaint_at:
-                    repaint_at = time.monotonic() + _REPAINT_SECONDS
-                    self.notify()
+                self.notify()
                 if self._cancelled.is_set():
                     return "you cancelled it"
                 if time.monotonic() > deadline:
