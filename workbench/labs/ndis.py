@@ -179,8 +179,10 @@ class PairLab(Lab):
         pair, (single, plane), found = self.pair(), self._single(), self._bounds()
         log_delta, least = pair.log_delta(self.epsilon), self._least_epsilon(self.delta)
         threshold = min(map(pair.zero_leakage_epsilon, WAYS))
+        tiny = -math.inf < log_delta < math.log(1e-300)
+        delta, kind = (1e-300, Kind.UPPER_BOUND) if tiny else (pair.delta(self.epsilon), Kind.EXACT)
         values = {
-            "exact_delta": Value("δ at this ε", pair.delta(self.epsilon), Kind.EXACT, "up"),
+            "exact_delta": Value("δ at this ε", delta, kind, "up"),
             "least_epsilon": Value("ε at this δ", least, Kind.EXACT, "up"),
             "split_delta": Value("Paper's bound on δ", found["split"], Kind.UPPER_BOUND, "up"),
             "best_bound_delta": Value(
@@ -204,7 +206,7 @@ class PairLab(Lab):
         elif pair.profile.pure_epsilon == 0:
             answer = "The two Gaussians are the same, so δ = 0 at every ε."
         else:
-            exact = "below 1e-300" if log_delta < math.log(1e-300) else values["exact_delta"].text
+            exact = "below 1e-300" if tiny else values["exact_delta"].text
             answer = (
                 f"At ε = {format_number(self.epsilon, 'up')} the exact δ is {exact}, where the "
                 f"paper's bound gives {format_number(max(found['split'], 1e-300), 'up')}; "

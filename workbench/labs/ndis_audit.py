@@ -54,7 +54,7 @@ class AuditLab(Lab):
         help="The largest dataset that the claim covers.",
     )  # fmt: skip
     pairs: int = settings.integer(
-        80, bounds=(5, 1000), label="Pairs to try", advanced=True,
+        80, bounds=(5, 500), label="Pairs to try", advanced=True,
         help="The search ends with hill-climbing from the worst pair so far.",
     )  # fmt: skip
     seed: int = ndis_controls.seed()
@@ -145,7 +145,8 @@ class AuditLab(Lab):
         )
         table.insert(0, "label", found.labels)
         table.insert(0, "in", np.where(table.index == found.index, "larger only", "both"))
-        return table.sort_values("in", ascending=False, kind="stable", ignore_index=True)
+        distinct = table.value_counts(sort=False).reset_index(name="copies")
+        return distinct.sort_values("in", ascending=False, kind="stable", ignore_index=True)
 
     @part("Every mechanism under the same claim", reads=_SEARCH, slow=True)
     def lineup(self) -> pd.DataFrame:

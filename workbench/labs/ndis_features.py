@@ -161,12 +161,14 @@ def _scaled(column: pd.Series, scaling: str) -> Floats:
         return values
     if values.min() == values.max():
         return np.zeros_like(values)
-    values = values / np.abs(values).max()  # keeps the squares of huge numbers finite
+    scaled: Floats = values / np.abs(values).max()  # keeps the squares of huge numbers finite
     if scaling == "standard":
-        values = (values - values.mean()) / values.std()
+        centre, unit = scaled.mean(), scaled.std()
     else:
-        values = 2 * (values - values.min()) / np.ptp(values) - 1
-    return values
+        centre, unit = (scaled.min() + scaled.max()) / 2, np.ptp(scaled) / 2
+    scaled -= centre
+    scaled /= unit
+    return scaled
 
 
 def _names(text: str) -> list[str]:

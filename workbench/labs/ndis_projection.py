@@ -36,6 +36,7 @@ _PLAN = (*_DESIGN, "epsilon")
 _TRIALS = (*_ROWS, "columns", "repeats", "seed", "device")
 _ADD_REMOVE = {"neighbours": ("add_remove",)}
 _MOST_RANKS = 200
+_LEAST_DELTA = 1e-300
 
 
 class ProjectionLab(FeatureLab):
@@ -91,7 +92,7 @@ class ProjectionLab(FeatureLab):
         when=_ADD_REMOVE, help="Keep each row with this probability, in secret.",
     )  # fmt: skip
     eigenvalue_noise: float | None = settings.number(
-        None, bounds=(1e-9, 1e21), blank="no test", label="Eigenvalue test's noise",
+        None, bounds=(1e-9, 1e21), blank="no test", label="Eigenvalue noise",
         group="Refinements", when=_ADD_REMOVE,
         help="Spend some budget on the least eigenvalue plus noise of this deviation, and take "
         "what it assures off the ridge. Try 20 × (length limit)² / ε.",
@@ -169,7 +170,7 @@ class ProjectionLab(FeatureLab):
             "gram_error": Value("Gram matrix error", measured["gram"], Kind.ESTIMATE),
             "pca_error": Value("PCA variance missed", measured["pca"], Kind.ESTIMATE),
             "least_squares_error": Value(
-                "Least squares, extra error", measured["least_squares"], Kind.ESTIMATE
+                "Least-squares error", measured["least_squares"], Kind.ESTIMATE
             ),
             "device_used": Value("Ran on", self._trials(plan.sampling_rate).device),
         }
@@ -226,7 +227,7 @@ class ProjectionLab(FeatureLab):
     @part("δ against leverage", reads=_PLAN)
     def delta_by_leverage(self) -> pd.DataFrame:
         limit = self._plan(TIGHT, self.epsilon).leverage
-        leverages = special.expit(special.logit(limit) + np.linspace(-1, 3, 41))
+        leverages = special.expit(special.logit(limit) + np.linspace(-1, 1.5, 41))
         deltas = [
             ndis.projection_profile(
                 leverage, columns=self.columns, neighbours=self.neighbours
@@ -263,8 +264,8 @@ class ProjectionLab(FeatureLab):
             "method": name,
             "epsilon": epsilon,
             "ridge": measured["ridge"],
-            "delta": reached,
-            "kind": str(plan.profile.kind),
+            "delta": max(reached, _LEAST_DELTA),
+            "kind": str(plan.profile.kind if reached > _LEAST_DELTA else Kind.UPPER_BOUND),
             "meets_target": reached <= self.delta,
             **{f"{error}_error": measured[error] for error in _ERRORS},
         }

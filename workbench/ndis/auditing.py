@@ -17,7 +17,7 @@ from workbench.ndis import domain as domains
 from workbench.ndis import neighbours, reduction
 from workbench.ndis import rows as tables
 from workbench.ndis.domain import Domain
-from workbench.ndis.loss import TooFarApart
+from workbench.ndis.loss import ACCURACY, TooFarApart
 from workbench.ndis.neighbours import Candidate, Dataset
 from workbench.ndis.pair import MOST_TIMES, GaussianPair
 
@@ -142,10 +142,9 @@ class _Search:
         # A tight mechanism attains its δ, so rounding alone must not refute it.
         margin = 1e-7 + 1e-13 * pair.condition
         found = _Finding(candidate, pair, log_delta, log_delta > self._claim + margin)
-        if self.worst is None or (found.refutes, log_delta) > (
-            self.worst.refutes,
-            self.worst.log_delta,
-        ):
+        # On a tie the earlier pair stays, since the simplest ones come first.
+        rank = (found.refutes, log_delta - ACCURACY)
+        if self.worst is None or rank > (self.worst.refutes, self.worst.log_delta):
             self.worst = found
 
     def result(self) -> Audit:

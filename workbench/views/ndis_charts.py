@@ -9,6 +9,7 @@ import pandas as pd
 from workbench.views import style
 
 EPSILON, DELTA = ("epsilon", "Privacy ε"), ("delta", "δ")
+EPSILON_TICKS = [(tick, f"{tick:g}") for tick in (0.1, 0.2, 0.5, 1, 2, 5, 10)]
 # Log axes cannot go much lower in a browser.
 LEAST_DRAWN = 1e-300
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from workbench.labs.ndis_lifting import EXACT_MODEL, PAPER, TIGHT
 from workbench.views import style
-from workbench.views.ndis_charts import EPSILON
+from workbench.views.ndis_charts import EPSILON, EPSILON_TICKS
 from workbench.views.panels import PREVIEW, Chart, Table
 
 _COLOURS = {TIGHT: style.TIGHTEST, PAPER: style.PUBLISHED, EXACT_MODEL: style.REFERENCE}
@@ -29,7 +29,9 @@ def draw_scores(scores: pd.DataFrame, epsilon: float, model: str) -> Any:
     curves = style.lines(
         scores, EPSILON, y, by="method", colours=colours, dashes={EXACT_MODEL: "dashed"}
     )
-    return hv.Overlay([*bands, *curves, style.marker(epsilon)]).opts(logx=True, legend_cols=3)
+    return hv.Overlay([*bands, *curves, style.marker(epsilon)]).opts(
+        logx=True, xticks=EPSILON_TICKS, legend_cols=3
+    )
 
 
 def draw_noise(table: pd.DataFrame, epsilon: float) -> Any:
@@ -37,7 +39,9 @@ def draw_noise(table: pd.DataFrame, epsilon: float) -> Any:
     curves = style.lines(
         noisy, EPSILON, ("noise", "Added deviation √τ"), by="method", colours=_present(noisy)
     )
-    return (curves * style.marker(epsilon)).opts(logx=True, logy=bool((noisy["noise"] > 0).all()))
+    return (curves * style.marker(epsilon)).opts(
+        logx=True, xticks=EPSILON_TICKS, logy=bool((noisy["noise"] > 0).all())
+    )
 
 
 def _present(table: pd.DataFrame) -> dict[str, str]:

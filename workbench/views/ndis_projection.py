@@ -8,7 +8,7 @@ import pandas as pd
 
 from workbench.labs.ndis_projection import METHODS, PAPER, RAW, REFINED, RIDGED, TIGHT
 from workbench.views import ndis_charts, style
-from workbench.views.ndis_charts import DELTA, EPSILON
+from workbench.views.ndis_charts import DELTA, EPSILON, EPSILON_TICKS
 from workbench.views.panels import PREVIEW, Chart, Table
 
 _COLOURS = {
@@ -39,21 +39,18 @@ def draw_delta(deltas: pd.DataFrame, delta: float) -> Any:
     target = ndis_charts.dots(
         deltas["limit"][:1], [delta], (_LEVERAGE, DELTA), "Your δ, at p*", style.REFERENCE
     )
-    return (curve.opts(color=style.TIGHTEST, line_width=2.5) * target).opts(logx=True, logy=True)
+    return (curve.opts(color=style.TIGHTEST, line_width=2.5) * target).opts(logy=True)
 
 
 def draw_by_epsilon(table: pd.DataFrame, y: tuple[str, str]) -> Any:
     present = set(table["method"])
     # The last baseline is so large that it would flatten every other curve.
     names = [name for name in _COLOURS if name in present and name != METHODS["blocki_multiplied"]]
-    shown = (
-        table.assign(**{y[0]: table[y[0]].clip(lower=1e-12)})
-        if y[0] != "ridge"
-        else ndis_charts.above(table, "ridge")
-    )
+    wide = y[0] in ("ridge", "gram_error")
+    shown = ndis_charts.above(table, y[0]) if wide else table
     colours = {name: _COLOURS[name] for name in names}
     curves = style.lines(shown, EPSILON, y, by="method", colours=colours, dashes={PAPER: "dashed"})
-    return curves.opts(logx=True, logy=True)
+    return curves.opts(logx=True, logy=wide, xticks=EPSILON_TICKS)
 
 
 def _against_epsilon(column: str, title: str, label: str, caption: str) -> Chart:
@@ -139,7 +136,9 @@ PANELS = (
 HOW_IT_WORKS = r"""
 A random projection mixes the rows of a table D into r columns, and a **ridge** Λ adds round noise:
 
-$$Y = D^\top G_1 + \sqrt{\Lambda}\, G_2, \qquad \tfrac1r Y Y^\top - \Lambda I \approx D^\top D.$$
+$$Y = D^\top G_1 + \sqrt{\Lambda}\, G_2$$
+
+$$Y Y^\top / r - \Lambda I \approx D^\top D.$$
 
 Each column of Y is Gaussian with covariance A = DᵀD + ΛI. Removing a row x shrinks A in one
 direction by its **leverage** p = xᵀA⁻¹x, and δ depends on p and r alone. If p* is the largest
