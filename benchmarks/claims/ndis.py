@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
+
 import workbench
 from benchmarks.claims import Claim
 from workbench import ndis
 from workbench.core import roots
+from workbench.core.standard_profiles import gaussian_log_delta
 
 PAPER = "Wei, Lu, Magdon-Ismail and Zikas"
 CODE = "The NDIS authors' corrected code"
@@ -28,16 +31,21 @@ def verdict(published: float, found: float, tolerance: float) -> str:
     return "Reproduced" if abs(found - published) <= tolerance else "Differs"
 
 
-def with_the_easy_cutoff(model: ndis.LogisticRegression | ndis.GaussianProcess) -> float:
-    """Return √τ if the covariances cost nothing from ε = ν/2, as in the easy direction only."""
+def with_the_easy_direction(model: ndis.LogisticRegression | ndis.GaussianProcess) -> float:
+    """Return √τ by the split bound, with the easy direction's covariance bound for the hard one."""
 
     def excess(variance: float) -> float:
         limits = model.sensitivity(variance, "paper")
-        left = TARGET["epsilon"] - limits.total_stretch / 2
-        means = ndis.GaussianPair(limits.shift, 1, 0, 1)
-        return means.delta(left) - TARGET["delta"] if left > 0 else 1.0
+        shrink, cutoff = math.expm1(-limits.stretch), limits.total_stretch / 2
+        spent = np.linspace(0, min(cutoff, TARGET["epsilon"]), 4001) * (1 - 1e-12)
+        room = np.maximum(shrink / (2 * spent / limits.rank - limits.stretch), 1)
+        order = (1 - room) / shrink
+        covariance = order * (cutoff - spent) - limits.rank * np.log(room) / 2
+        left = TARGET["epsilon"] - spent
+        total = np.logaddexp(gaussian_log_delta(left, limits.shift), left + covariance)
+        return float(total.min()) - math.log(TARGET["delta"])
 
-    return math.sqrt(roots.smallest_passing(excess))
+    return math.sqrt(roots.smallest_passing(excess, rtol=1e-7))
 
 
 def calibrations() -> list[Claim]:
@@ -46,14 +54,14 @@ def calibrations() -> list[Claim]:
         paper, tight = (
             math.sqrt(model.lift(**TARGET, method=way).variance) for way in ("paper", "tight")
         )
-        easy = with_the_easy_cutoff(model)
+        easy = with_the_easy_direction(model)
         claim = f"Added deviation for {name}, at ε = 1 and δ = 1e-5"
         found += [
             Claim(
                 PAPER,
                 claim,
                 str(first),
-                f"{easy:.4f}, only by using the easy direction's cutoff in the hard one",
+                f"{easy:.4f}, only by using the easy direction's bound in the hard one",
                 f"{verdict(first, easy, 1e-4)}, but that argument is wrong, and the authors "
                 "correct it",
             ),
