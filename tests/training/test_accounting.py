@@ -176,6 +176,19 @@ def test_profiles_invert_and_worsen_with_less_noise_or_more_steps(noise, rate, s
     assert (np.diff(profile.delta(np.linspace(0, epsilon + 1e-9, 50))) <= 0).all()
 
 
+@pytest.mark.parametrize(
+    ("noise", "rate", "steps", "delta"),
+    [(0.19, 3e-8, 170_000, 1e-256), (1e11, 4e-9, 200_000, 1e-50), (0.001, 0.01, 1000, 1e-5)],
+)
+def test_extreme_runs_keep_their_amplification(noise, rate, steps, delta):
+    epsilon = dp_sgd(noise, rate, steps).epsilon(delta)
+    assert (
+        dp_sgd(noise, rate, 1).epsilon(delta)
+        < epsilon
+        < dp_sgd(noise, 1, steps).epsilon(delta) / 30
+    )
+
+
 def test_an_answer_does_not_depend_on_earlier_questions():
     used = dp_sgd(1, 0.01, 100)
     used.epsilon([1e-30, 1e-9]), used.tradeoff(1e-9), used.delta(9)

@@ -136,3 +136,17 @@ def test_every_pairing_in_the_accounting_lab_gives_its_tables_or_a_reason(strate
         assert 0 < result.values["epsilon"] < 30
         for name in ("profile", "tradeoff", "attack", "strategy_matrix", "cumulative_noise"):
             assert np.isfinite(result.table(name).select_dtypes("number")).all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "named"),
+    [
+        ({"coefficients": "1, 3"}, "overflows"),
+        ({"coefficients": "1, half"}, "separated by commas"),
+        ({"sampler": "cyclic_poisson", "bands": 200}, "batch_size at most 250"),
+        ({"sampler": "b_min_sep", "steps": 50_000}, "training.account takes more"),
+    ],
+)
+def test_the_accounting_lab_names_what_does_not_fit(chosen, named):
+    with pytest.raises(InputError, match=named):
+        workbench.run("training-account", **chosen)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench import training
-from workbench.core import Kind, progress
+from workbench.core import InputError, Kind, progress
 from workbench.core.figures import format_number
 from workbench.labs.lab import Preset, part, shared
 from workbench.labs.summary import Summary, Value
@@ -76,6 +76,11 @@ class TrainingAccountLab(RunSettings):
             self.run_profile(),
         )
         rmse, accountant = self._at_unit_noise()
+        if rmse > 1e100:
+            raise InputError(
+                "coefficients give a C whose inverse overflows, so the noise would too; "
+                "let the first one outweigh the rest"
+            )
         in_order = accountant.profile(self.noise_multiplier)
         epsilon, unamplified = profile.epsilon(self.delta), in_order.epsilon(self.delta)
         error = profile.standard_error(self.delta) if isinstance(profile, Estimate) else None

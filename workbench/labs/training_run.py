@@ -9,6 +9,7 @@ from workbench.core.figures import format_number
 from workbench.labs import settings, training_settings
 from workbench.labs.lab import Lab
 from workbench.labs.training_settings import SIMULATION, SIZES
+from workbench.training.balls_in_bins import MOST_BINS
 from workbench.training.comparison import Run
 from workbench.training.samplers import Sampler
 from workbench.training.strategy import Strategy
@@ -42,7 +43,7 @@ PRIVACY = (*MECHANISM, *SIMULATION, "noise_multiplier", "samples")
 
 MOST_CORRELATED_STEPS, MOST_NORMALISED_STEPS = 100_000, 20_000
 _INDEPENDENT, _BANDED = ("gaussian", "identity"), ("band_mf", "bsr", "toeplitz")
-_MOST_SAMPLE_WORK = 10**8
+_MOST_SAMPLE_WORK = 21_000_000
 
 
 class RunSettings(Lab):
@@ -109,7 +110,7 @@ class RunSettings(Lab):
         advanced=True, when={"strategy": ("band_mf", "bsr", "bisr", "blt")},
     )  # fmt: skip
     samples: int | None = settings.integer(
-        None, bounds=(256, 1_000_000), blank="automatic", label="Monte Carlo samples",
+        None, bounds=(256, 100_000), blank="automatic", label="Monte Carlo samples",
         help="For the estimate. A confidence bound takes as many as δ calls for.",
         advanced=True, when={"sampler": ("balls_in_bins", "b_min_sep")},
     )  # fmt: skip
@@ -195,16 +196,16 @@ class RunSettings(Lab):
             return training.BMinSep(groups, rate)
         return training.CyclicPoisson(groups, self.batch_size / (self.dataset_size // groups))
 
-    def estimate_samples(self) -> int:
+    def estimate_samples(self) -> int | None:
         """Return how many samples an estimate takes: by default, about a tenth of a second's."""
-        cost = self.steps if self.sampler == "b_min_sep" else self.sizes().epoch
-        automatic = min(max(2**22 // cost, 1_024), 50_000)
-        samples = (self.uses("samples") and self.samples) or automatic
-        sampled = self.uses("samples") and self.strategy not in _INDEPENDENT
-        if sampled and samples * cost > _MOST_SAMPLE_WORK:
+        if not self.uses("samples") or self.strategy in _INDEPENDENT:
+            return None
+        cost = self.steps if self.sampler == "b_min_sep" else min(self.sizes().epoch, MOST_BINS)
+        samples = self.samples or min(max(2**22 // cost, 1_024), 50_000)
+        if samples * cost > _MOST_SAMPLE_WORK:
             raise InputError(
-                f"samples must be at most {_MOST_SAMPLE_WORK // cost:,} for this run here, "
-                f"got {samples:,}; training.account takes more"
+                f"samples ({samples:,}) times the steps drawn for each ({cost:,}) must be at most "
+                f"{_MOST_SAMPLE_WORK:,} here; training.account takes more"
             )
         return samples
 

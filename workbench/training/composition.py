@@ -59,15 +59,17 @@ class _Sum:
         down = best(lambda t: (self.cumulant(centre - t) - base) / t)
         return _Tilts(centre, up, down)
 
-    def curve(self, tilts: _Tilts) -> tuple[Curve, int] | None:
-        """Return an upper bound on δ and the bins it took, or None if it takes too many."""
+    def curve(self, tilts: _Tilts, smallest: float) -> tuple[Curve, int] | None:
+        """Return a bound on δ down to `smallest` and the bins it took, or None if too many."""
         tilted = [_tilted(m.logs + tilts.centre * at) for m, at, _ in self._parts]
         counts = [count for *_, count in self._parts]
         scale = sum(count * log_total for count, (_, log_total) in zip(counts, tilted, strict=True))
         base = scale - _WINDOW_DEPTH
         lowest = sum(count * int(m.knots.min()) for m, _, count in self._parts)
         highest = sum(count * int(m.knots.max()) for m, _, count in self._parts)
-        top = (self.cumulant(tilts.centre + tilts.up) - base) / tilts.up
+        steep = tilts.centre + tilts.up
+        far = self.cumulant(steep)
+        top = max((far - base) / tilts.up, (far - math.log(1e-6 * smallest)) / steep)
         bottom = (base - self.cumulant(tilts.centre - tilts.down)) / tilts.down
         first = max(lowest, math.floor(bottom / self.step))
         last = min(highest, math.ceil(top / self.step))
@@ -83,7 +85,7 @@ class _Sum:
         # Mass outside the window wraps into it, which only adds. What lies above is added again.
         infinite = sum(count * m.infinite for m, _, count in self._parts) + 1e-295
         if last < highest:
-            infinite += math.exp(min(base - tilts.centre * top, 0))
+            infinite += math.exp(far - steep * top)
         kept = np.arange(max(first, 0) - first, last - first + 1)
         losses = (float(first) + kept) * self.step
         masses = np.roll(wrapped, (lowest - first) % size)[kept]
@@ -126,7 +128,7 @@ class _Direction:
         while True:
             total = on_grid(step)
             self._tilts = total.choose_tilts(centre)
-            if found := total.curve(self._tilts):
+            if found := total.curve(self._tilts, probes.min()):
                 break
             step *= 4
         self.curve, self._bins = found
@@ -144,7 +146,10 @@ class _Direction:
             ):
                 break
             factor *= 2
-        if factor == 1 or not (found := self._on_grid(self._step / factor).curve(self._tilts)):
+        found = None
+        if factor > 1:
+            found = self._on_grid(self._step / factor).curve(self._tilts, self._probes.min())
+        if found is None:
             return False
         epsilons = found[0].epsilon(self._probes)
         if np.isinf(epsilons).any() or epsilons.sum() > self.epsilons.sum():

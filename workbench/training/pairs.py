@@ -166,7 +166,7 @@ def both_ways(knots: Ints, step: float, log_p: Floats, p_only: float, q_only: fl
 def _knots(ends: Floats, step: float, thinned: bool) -> Ints:
     """Return multiples of the step that cover the ends. Sampling makes large losses rare."""
     first, last = math.floor(ends[0] / step), math.floor(ends[1] / step) + 1
-    dense, stride = round(1 / _THINNING), round(_WIDEST / step)
+    dense, stride = round(1 / _THINNING), min(round(_WIDEST / step), last - first)
     if not thinned or stride < 2:
         return np.arange(first, last + 1)
     growing = np.round(dense * np.exp(np.arange(0, math.log(stride), _THINNING)))
