@@ -37,13 +37,16 @@ def with_the_easy_direction(model: ndis.LogisticRegression | ndis.GaussianProces
     def excess(variance: float) -> float:
         limits = model.sensitivity(variance, "paper")
         shrink, cutoff = math.expm1(-limits.stretch), limits.total_stretch / 2
-        spent = np.linspace(0, min(cutoff, TARGET["epsilon"]), 4001) * (1 - 1e-12)
+        spent = np.linspace(0, min(cutoff, TARGET["epsilon"]), 4001)[:-1]
         room = np.maximum(shrink / (2 * spent / limits.rank - limits.stretch), 1)
         order = (1 - room) / shrink
         covariance = order * (cutoff - spent) - limits.rank * np.log(room) / 2
         left = TARGET["epsilon"] - spent
         total = np.logaddexp(gaussian_log_delta(left, limits.shift), left + covariance)
-        return float(total.min()) - math.log(TARGET["delta"])
+        # From the cutoff on, the easy direction's covariance term is 0.
+        free = gaussian_log_delta(max(TARGET["epsilon"] - cutoff, 0), limits.shift)
+        best = min(total.min(), free if cutoff <= TARGET["epsilon"] else math.inf)
+        return float(best) - math.log(TARGET["delta"])
 
     return math.sqrt(roots.smallest_passing(excess, rtol=1e-7))
 

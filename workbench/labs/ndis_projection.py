@@ -174,9 +174,10 @@ class ProjectionLab(FeatureLab):
             ),
             "device_used": Value("Ran on", self._trials(plan.sampling_rate).device),
         }
+        ridge = f"a ridge of {'about ' * bool(plan.eigenvalue_noise)}{values['ridge'].text}"
         answer = (
             f"At ε = {format_number(self.epsilon, 'up')}, a sketch with {self.columns:,} columns "
-            f"needs a ridge of {'about ' * bool(plan.eigenvalue_noise)}{values['ridge'].text}"
+            f"needs {ridge if measured['ridge'] else 'no ridge on this table'}"
         )
         if others[PAPER] is None:
             answer += " to hide the replacement of any row."
