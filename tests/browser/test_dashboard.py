@@ -61,7 +61,8 @@ def test_a_phone_in_the_dark_with_a_faulty_link(server, visit):
 def test_slow_work_can_be_cancelled_and_holds_nobody_else_up(server, visit):
     busy, other = visit(), visit()
     other.open(f"{server.url}/spr")
-    busy.page.goto(f"{server.url}/spr?symbols=100000&epsilon=1&max_outputs=40")
+    busy.open(f"{server.url}/spr?symbols=100&epsilon=1&order=2&max_outputs=12")
+    busy.type("symbols", "100000")
     expect(busy.page.get_by_role("progressbar", name="Progress")).to_be_visible()
     other.type("epsilon", "4")
     expect(other.answer).to_contain_text("ε = 4")

@@ -37,6 +37,10 @@ class Control:
             self.view = pmui.Column(
                 self._field, self._slider, sizing_mode="stretch_width", margin=0
             )
+        if isinstance(setting, File):
+            limit = f"{setting.accept.replace(',', ', ')}; up to {MOST_BYTES_UPLOADED >> 20} MiB"
+            hint = shell.html(markup.tag("p", "note", limit), margin=(-8, 0, 8, 0))
+            self.view = pmui.Column(self._field, hint, sizing_mode="stretch_width", margin=0)
         self.view.css_classes = [f"setting-{name}"]
 
     def show(self, value: Any, options: Mapping[str, str] | None, rejected: bool) -> None:
@@ -134,8 +138,9 @@ def _field(setting: Setting) -> Any:
     if isinstance(setting, Flag):
         return pmui.Switch(value=setting.default, **common)
     if isinstance(setting, File):
+        # The browser's refusals are easy to miss, so it stops only what is far too large.
         return pmui.FileInput(
-            accept=setting.accept, max_file_size=MOST_BYTES_UPLOADED, chunk_size=4 * 2**20,
+            max_file_size=2 * MOST_BYTES_UPLOADED, chunk_size=4 * 2**20,
             variant="outlined", **common,
         )  # fmt: skip
     text = setting.spell(setting.default)

@@ -50,7 +50,6 @@ class Downloads:
 
     def show(self, state: Snapshot, link: str | None) -> None:
         """Offer what exists for the result on the page."""
-        self.view.visible = state.result is not None
         if state.result is None:
             return
         lab = state.result.lab
@@ -77,8 +76,10 @@ class Downloads:
             button.loading = True
             try:
                 name, content = await asyncio.to_thread(finish)
-            except InputError as error:
-                self._problem.object = markup.errors([str(error)])
+            except Exception as error:
+                if not isinstance(error, InputError):
+                    _LOG.exception("An export failed")
+                self._problem.object = markup.errors([f"Nothing was exported: {error}"])
                 return None
             finally:
                 button.loading = False

@@ -28,11 +28,18 @@ def call(function: Callable[..., Value], *arguments: Any) -> Value:
             _pool = ProcessPoolExecutor(1, context, initializer=_follow_the_server)
         pool = _pool
     try:
-        return pool.submit(function, *arguments).result()
+        return pool.submit(_run, function, *arguments).result()
     except BrokenProcessPool:
         with _lock:
             _pool = None if _pool is pool else _pool
         raise
+
+
+def _run(function: Callable[..., Value], *arguments: Any) -> Value:
+    try:
+        return function(*arguments)
+    except Exception as error:  # HoloViews raises errors that cannot be pickled
+        raise RuntimeError(f"{type(error).__name__}: {error}") from error
 
 
 def _follow_the_server() -> None:

@@ -107,12 +107,10 @@ def _plain_powers(axis: Any) -> None:
 def _translated(layer: Any, given: dict[str, Any]) -> Any:
     """Return a copy that has, for Matplotlib, each Bokeh option with a counterpart."""
     filled, points = isinstance(layer, _FILLED), isinstance(layer, _POINTS)
-    fill = "facecolor" if filled and not isinstance(layer, hv.Bars | hv.Area) else "color"
     renamed = {
         "line_width": "linewidth",
         "line_dash": "linestyle",
-        "color": fill,
-        "fill_color": fill,
+        "fill_color": "color",
         "fill_alpha": "alpha",
         "line_color": "edgecolor" if filled or points else "color",
         "line_alpha": "" if filled or points else "alpha",
@@ -122,6 +120,10 @@ def _translated(layer: Any, given: dict[str, Any]) -> Any:
     options = {
         renamed.get(name, name): value for name, value in given.items() if name not in _BOKEH_ONLY
     }
+    if filled and "color" in options and not isinstance(layer, hv.Bars):
+        # HoloViews has a default for one or the other, but maps a column through only one.
+        by_column = options["color"] in layer.dimensions(label=True)
+        options["facecolor"] = options.pop("color") if by_column else options["color"]
     if "s" in options:
         size = options["s"]
         options["s"] = (hv.dim(size) if isinstance(size, str) else size) ** 2 * 0.6

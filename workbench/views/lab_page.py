@@ -50,6 +50,7 @@ class LabPage:
         self._answer = shell.html(css_classes=["answer"])
         self._cards = [_PanelCard(panel, self._session) for panel in view.panels]
         self._downloads = Downloads(self._session, view)
+        self._export = shell.card(self._downloads.view, wide=False)
         self.page = shell.page(
             lab.title,
             [
@@ -61,7 +62,7 @@ class LabPage:
                     shell.html(markup.heading("How it works") + prose.to_html(view.how_it_works)),
                     wide=False,
                 ),
-                shell.card(self._downloads.view, wide=False),
+                self._export,
             ],
             [self._errors, self._preset, self._form.view],
         )
@@ -124,6 +125,7 @@ class LabPage:
         self._pin.param.update(
             label="Unpin" if state.pinned else "Pin this result", disabled=state.result is None
         )
+        self._export.visible = state.result is not None
         for card in self._cards:
             card.paint(state)
         self._answer.object = markup.live_answer(state)

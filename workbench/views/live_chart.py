@@ -4,6 +4,7 @@ from typing import Any
 
 import holoviews as hv
 import panel as pn
+from bokeh.models import BasicTickFormatter, PrintfTickFormatter
 
 from workbench.views import style  # noqa: F401 (sets up the Bokeh backend)
 
@@ -84,12 +85,14 @@ def _tidy(plot: Any, _: Any) -> None:
     plot.handles["tidied"] = True
     figure = plot.state
     figure.toolbar.logo = None
+    figure.stylesheets = [":host { font-size: 12px; }"]  # the page's theme sizes text in ems
     figure.update(background_fill_alpha=0, border_fill_alpha=0, outline_line_color=None)
     for axis in figure.axis:
-        axis.update(axis_label_text_font_style="normal", axis_label_text_font_size="12px")
+        axis.axis_label_text_font_style = "normal"
+        if type(axis.formatter) is BasicTickFormatter:  # which writes 200000 as 2.000e+5
+            axis.formatter = PrintfTickFormatter(format="%.12g")
     for legend in figure.legend:
-        legend.update(
-            label_text_font_size="11px", border_line_alpha=0, background_fill_alpha=0,
+        legend.update( border_line_alpha=0, background_fill_alpha=0,
             padding=0, margin=4, spacing=2, glyph_height=14, label_height=14,
         )  # fmt: skip
 

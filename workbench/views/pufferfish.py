@@ -11,7 +11,7 @@ from workbench.core.figures import format_number
 from workbench.labs.pufferfish_tables import RULES
 from workbench.views import style
 from workbench.views.panels import PREVIEW, Chart, Table
-from workbench.views.pufferfish_plan import PLAIN_TICKS, side_label, transport
+from workbench.views.pufferfish_plan import side_label, transport
 
 RULE_COLOURS = {
     RULES[method]: colour
@@ -62,7 +62,7 @@ def densities(outputs: pd.DataFrame) -> Any:
             ).opts(color=colour, line_dash=dash, line_width=2.5, **_steps(outputs))
             for column, (side, colour, dash) in enumerate(sides)
         ]
-    ).opts(xformatter=PLAIN_TICKS, yformatter=PLAIN_TICKS)
+    )
 
 
 def log_ratio(outputs: pd.DataFrame, epsilon: float) -> Any:
@@ -77,7 +77,7 @@ def log_ratio(outputs: pd.DataFrame, epsilon: float) -> Any:
     curve = hv.Curve(
         (places, np.clip(ratios, -2 * reach, 2 * reach)), [_OUTPUT], [ratio], label="Log ratio"
     ).opts(color=style.TIGHTEST, line_width=2.5, ylim=(-reach, reach), **_steps(outputs))
-    return (band * curve).opts(ylim=(-reach, reach), xformatter=PLAIN_TICKS)
+    return (band * curve).opts(ylim=(-reach, reach))
 
 
 def _by_rule(curves: pd.DataFrame, y: tuple[str, str], **options: Any) -> Any:
@@ -107,7 +107,7 @@ def deltas(profile: pd.DataFrame, epsilon: float) -> Any:
     """Draw the privacy profile."""
     curve = hv.Curve(profile, [_EPSILON], [("delta", f"δ ({profile['kind'].iloc[0]})")])
     chart = curve.opts(color=style.TIGHTEST, line_width=2.5) * style.marker(epsilon)
-    return chart.opts(yformatter=PLAIN_TICKS)
+    return chart
 
 
 def heat_map(class_pairs: pd.DataFrame) -> Any:

@@ -10,7 +10,6 @@ from workbench.core.checks import Floats
 from workbench.core.figures import format_number
 from workbench.views import style
 
-PLAIN_TICKS = "%.12g"  # 20000, where Bokeh would write 2.000e+4
 _MOST_BARS, _MOST_LINES, _LONGEST_NAME = 150, 300, 24
 _GAP = 0.45  # half the space between the two rows of bars, whose tallest is 1 high
 _AXES = [("value", "The person's value"), ("height", "Probability")]
@@ -73,7 +72,6 @@ def transport(plan: pd.DataFrame) -> Any:
     ]
     return hv.Overlay(layers).opts(
         yticks=sorted(ticks),
-        xformatter=PLAIN_TICKS,
         ylim=(-1.1 - _GAP, 1.1 + _GAP),
         xlim=(values[0] - 0.06 * span, values[-1] + 0.06 * span),
     )

@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import panel as pn
@@ -63,7 +64,11 @@ def serve(
         routes["/sweeps"] = "sweeps"
     options: dict[str, Any] = {}
     if password is not None:
-        options |= {"basic_auth": password, "cookie_secret": cookie_secret or secrets.token_hex(32)}
+        options = {
+            "basic_auth": password,
+            "cookie_secret": cookie_secret or secrets.token_hex(32),
+            "login_template": str(Path(__file__).with_name("login.html")),
+        }
     try:
         server = pn.serve(
             {route: _route(name, names if only else None) for route, name in routes.items()},
