@@ -32,14 +32,16 @@ def claims() -> list[Claim]:
             SOURCE,
             "Sorting, partitioning and randomizing is optimal among all ε-LDP channels",
             "Theorem",
-            f"{'Within' if agree else 'Not within'} 1e-9 of the 2^k linear program at 20 values of ε (k = 6, KL)",
+            f"{'Within' if agree else 'Not within'} 1e-9 of the 2^k linear program "
+            "at 20 values of ε (k = 6, KL)",
             "Reproduced" if agree else "Differs",
         ),
         Claim(
             SOURCE,
             "The optimum improves on the binary mechanism and randomized response",
             "Shown at k = 100",
-            f"Up to {max(gains):.2f} times the better one's KL, at ε = {EPSILONS[np.argmax(gains)]:g}",
+            f"Up to {max(gains):.2f} times the better one's KL, "
+            f"at ε = {EPSILONS[np.argmax(gains)]:g}",
             "Reproduced, on our own random laws" if max(gains) > 1 else "Differs",
         ),
         Claim(

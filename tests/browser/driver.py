@@ -21,8 +21,7 @@ PATIENCE = int(os.environ.get("WORKBENCH_PATIENCE", 120)) * 1000
 expect.set_options(timeout=PATIENCE)
 CHART_DATA = """() => JSON.stringify(Bokeh.documents.flatMap((document) =>
   [...document.all_models].filter((model) => model.type === "ColumnDataSource")
-    .map((source) => [...(source.data.values?.call ? source.data.values() : Object.values(source.data))]
-      .map((column) => String(column)))))"""
+    .map((source) => source.columns().map((name) => String(source.get_column(name))))))"""
 
 
 def main_control(lab):

@@ -98,7 +98,7 @@ class Lab(param.Parameterized):
 
     def __init__(self, **settings: Any) -> None:
         known = self.settings()
-        super().__init__(
+        super().__init__(  # type: ignore[no-untyped-call]
             **{
                 checks.one_of("setting", name, known): known[name].check(name, value)
                 for name, value in settings.items()
@@ -130,7 +130,7 @@ class Lab(param.Parameterized):
 
     @classmethod
     def groups(cls) -> dict[str | None, list[str]]:
-        """Return the settings under each heading of a form, with the advanced ones last, as None."""
+        """Return the settings under each heading of a form; the advanced ones are under None."""
         settings = cls.settings()
         found: dict[str | None, list[str]] = {}
         for name, setting in settings.items():

@@ -162,7 +162,8 @@ class SprLab(TableLab):
                 f"split_by needs a second column with 2 to {MOST_CLASSES:,} distinct values, "
                 "and the table has none"
             )
-        return {name: name for name in sorted(reversed(usable), key=counts.__getitem__)}
+        # Fewest classes first and, among those, the last column, where a label usually stands.
+        return {name: name for name in sorted(usable[::-1], key=counts.__getitem__)}
 
     @shared(reads=_SPLIT)
     def first_classes(self) -> dict[str, str]:

@@ -67,7 +67,9 @@ def _tangent(
             slope += term * lower_power
             bend += term * (power - lower_power)
         return gap * slope - second * bend
-    return _grown(first, order - 1, x, epsilon, shift) - _grown(second, order, x, epsilon, shift)
+    rise: float = _grown(first, order - 1, x, epsilon, shift)
+    fall: float = _grown(second, order, x, epsilon, shift)
+    return rise - fall
 
 
 def score(scores: Any, start: int, end: int) -> float:

@@ -29,10 +29,17 @@ class Control:
         self.view = self._field
         if self._stops:
             self._slider = pmui.IntSlider(
-                start=0, end=len(self._stops) - 1, value=sliders.nearest(self._stops, setting.default),
-                label=setting.label, show_value=False, tooltips=False, size="small",
-                sizing_mode="stretch_width", margin=(-8, 8, 0, 8), sx=_LABEL_ONLY_READ_ALOUD,
-            )  # fmt: skip
+                start=0,
+                end=len(self._stops) - 1,
+                value=sliders.nearest(self._stops, setting.default),
+                label=setting.label,
+                show_value=False,
+                tooltips=False,
+                size="small",
+                sizing_mode="stretch_width",
+                margin=(-8, 8, 0, 8),
+                sx=_LABEL_ONLY_READ_ALOUD,
+            )
             self._slider.param.watch(self._slid, "value")
             self.view = pmui.Column(
                 self._field, self._slider, sizing_mode="stretch_width", margin=0
@@ -140,9 +147,11 @@ def _field(setting: Setting) -> Any:
     if isinstance(setting, File):
         # The browser's refusals are easy to miss, so it stops only what is far too large.
         return pmui.FileInput(
-            max_file_size=2 * MOST_BYTES_UPLOADED, chunk_size=4 * 2**20,
-            variant="outlined", **common,
-        )  # fmt: skip
+            max_file_size=2 * MOST_BYTES_UPLOADED,
+            chunk_size=4 * 2**20,
+            variant="outlined",
+            **common,
+        )
     text = setting.spell(setting.default)
     if isinstance(setting, Text) and setting.lines > 1:
         return pmui.TextAreaInput(value=text, rows=setting.lines, max_length=setting.most, **common)

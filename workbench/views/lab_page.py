@@ -39,10 +39,14 @@ class LabPage:
 
         self._form = Form(lab, self._session.change)
         self._preset = pmui.Select(
-            label="Start from", size="small", sizing_mode="stretch_width", margin=(7, 0),
-            options={preset.title: key for key, preset in lab.presets.items()} | {_OWN_SETTINGS: "-"},
+            label="Start from",
+            size="small",
+            sizing_mode="stretch_width",
+            margin=(7, 0),
+            options={preset.title: key for key, preset in lab.presets.items()}
+            | {_OWN_SETTINGS: "-"},
             css_classes=["preset"],
-        )  # fmt: skip
+        )
         self._preset.param.watch(self._preset_chosen, "value")
         self._errors = shell.html(
             css_classes=["errors"], styles={"position": "sticky", "top": "0", "z-index": "2"}

@@ -106,8 +106,7 @@ def saved(curves: pd.DataFrame) -> Any:
 def deltas(profile: pd.DataFrame, epsilon: float) -> Any:
     """Draw the privacy profile."""
     curve = hv.Curve(profile, [_EPSILON], [("delta", f"δ ({profile['kind'].iloc[0]})")])
-    chart = curve.opts(color=style.TIGHTEST, line_width=2.5) * style.marker(epsilon)
-    return chart
+    return curve.opts(color=style.TIGHTEST, line_width=2.5) * style.marker(epsilon)
 
 
 def heat_map(class_pairs: pd.DataFrame) -> Any:

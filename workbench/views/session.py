@@ -20,7 +20,7 @@ from workbench.labs import Lab, Result
 from workbench.labs.lab import Clues
 
 State = Literal["waiting", "running", "done", "failed", "cancelled", "on request"]
-BUSY = ("waiting", "running")
+BUSY: tuple[State, ...] = ("waiting", "running")
 
 _TICK = 0.25
 # Slow work waits this long after a change, so that it does not compete with a moving slider.

@@ -17,7 +17,7 @@ from workbench.views.components import Html, Window
 NAME = "DP Workbench"
 DETAILS = {"sizing_mode": "stretch_width", "margin": (8, 0), "variant": "outlined"}
 _DARK_HEADER = {"backgroundColor": "#12344D", "color": "white"}
-_THEME = {
+_THEME: dict[str, dict[str, Any]] = {
     "light": {"palette": {"primary": {"main": "#17639A"}}},
     "dark": {
         "palette": {"primary": {"main": style.SKY}},
@@ -65,9 +65,12 @@ def html(text: str = "", **options: Any) -> Any:
 def card(*contents: Any, wide: bool = True, **options: Any) -> Any:
     """Return a card that fills a row or, on a large screen, half of one."""
     paper = pmui.Paper(
-        *contents, variant="outlined", sizing_mode="stretch_width", margin=0,
+        *contents,
+        variant="outlined",
+        sizing_mode="stretch_width",
+        margin=0,
         sx={"p": 1.5, "height": "100%", "minWidth": 0},
-    )  # fmt: skip
+    )
     return pmui.Grid(paper, size={"xs": 12, "lg": 12 if wide else 6}, **options)
 
 
@@ -78,9 +81,13 @@ def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
         entries["sweeps"] = "Sweeps"
     menu = pmui.MenuButton(
         label="Labs",
-        items=[{"label": text, "href": href(name), "target": "_self"} for name, text in entries.items()],
-        variant="text", sx={"color": "inherit"}, margin=0,
-    )  # fmt: skip
+        items=[
+            {"label": text, "href": href(name), "target": "_self"} for name, text in entries.items()
+        ],
+        variant="text",
+        sx={"color": "inherit"},
+        margin=0,
+    )
     opener = pmui.Button(label="Settings", icon="tune", visible=False, margin=(0, 0, 8, 0))
     window = Window(width=0, height=0, margin=0)
     grid = pmui.Grid(*cards, container=True, spacing=1.5, sizing_mode="stretch_width", margin=0)
@@ -90,12 +97,14 @@ def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
         site_url=href("overview"),
         header=[pn.layout.HSpacer(), menu],
         main=[pmui.Column(opener, grid, window, sizing_mode="stretch_width", margin=(12, 4))],
-        sidebar=[pmui.Column(*sidebar, sizing_mode="stretch_width", margin=(8, 14))] if sidebar else [],
+        sidebar=[pmui.Column(*sidebar, sizing_mode="stretch_width", margin=(8, 14))]
+        if sidebar
+        else [],
         sidebar_width=330,
         theme_config={mode: {**colours, **_TYPE} for mode, colours in _THEME.items()},
         dark_theme=query_arguments().get("theme") == "dark",
         busy_indicator=None,
-    )  # fmt: skip
+    )
 
     def fit_to_phone(_: Any) -> None:
         built.sidebar_open, opener.visible = False, bool(sidebar)
