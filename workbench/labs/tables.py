@@ -12,6 +12,7 @@ from workbench.datasets import UserFile
 from workbench.datasets.catalogue import is_here
 from workbench.datasets.options import Options
 from workbench.datasets.reading import Reading, read
+from workbench.datasets.user_file import MOST_BYTES_FROM_DISK, MOST_BYTES_UPLOADED
 from workbench.labs import settings
 from workbench.labs.lab import Clues, Lab, part, shared
 
@@ -52,7 +53,9 @@ class TableLab(Lab):
     file: UserFile | None = settings.file(
         accept=".csv,.tsv,.txt,.data,.test,.xlsx,.xlsm,.xls,.parquet,.pq,.gz,.zip",
         label="Choose a file",
-        help="A CSV, TSV, Excel or Parquet file with one row for each record.",
+        help="A CSV, TSV, Excel or Parquet file with one row for each record: up to "
+        f"{MOST_BYTES_UPLOADED >> 20} MiB by upload, or {MOST_BYTES_FROM_DISK // 10**6} MB from "
+        "disk.",
         group="Data",
         when=_WITH_FILE,
     )

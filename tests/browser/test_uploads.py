@@ -1,0 +1,125 @@
+"""A visitor's own table in each lab that takes one: it is read, stays text, and stays theirs."""
+
+import csv
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from workbench.datasets.user_file import MOST_BYTES_UPLOADED
+
+LABS = ["spr", "pufferfish", "ndis-projection", "ndis-lifting"]
+MARKUP = "<img src=/planted onerror=console.error('ran')>"
+FORMULA = "=1+2"
+MATHS = "$_$ ![](/planted) @{x}"
+
+
+def awkward_table(rows=300):
+    random = np.random.default_rng(0)
+    side = random.integers(0, 2, rows)
+    return pd.DataFrame(
+        {
+            MARKUP: np.array([f"{MARKUP}!", "+3+4", MATHS])[side + random.integers(0, 2, rows)],
+            MATHS: side + random.integers(0, 5, rows) / 2,
+            FORMULA: np.array(["@SUM(A1)", "</script>\"'); 1/0 #"])[side],
+        }
+    )
+
+
+@pytest.fixture
+def awkward_file(tmp_path):
+    path = tmp_path / "private-<b>.csv"
+    text = awkward_table().to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
+    path.write_bytes(f"Our survey\r\n\r\n{text}".encode("utf-8-sig"))
+    return path
+
+
+def asked_for_a_file(visit, url):
+    visitor = visit()
+    visitor.page.goto(url)
+    expect(visitor.page.locator(".wb-error").first).to_contain_text("file is needed")
+    return visitor
+
+
+def shows(visitor, text):
+    expect(visitor.page.get_by_text(text).first).to_be_attached()
+
+
+@pytest.mark.parametrize("lab", LABS)
+def test_an_upload_is_read_and_stays_text(server, visit, awkward_file, lab):
+    visitor = asked_for_a_file(visit, f"{server.url}/{lab}?dataset=file")
+    visitor.upload(awkward_file)
+    assert visitor.settle()
+    shows(visitor, "Read 300 rows from 'private-<b>.csv'")
+    shows(visitor, "decimal comma")
+    expect(visitor.page.get_by_role("columnheader", name=MARKUP).first).to_be_visible()
+    expect(visitor.page.locator("img[src='/planted']")).to_have_count(0)
+
+
+def test_an_upload_stays_with_its_visitor(server, visit, awkward_file):
+    owner = asked_for_a_file(visit, f"{server.url}/pufferfish?dataset=file")
+    owner.upload(awkward_file)
+    answer = owner.settle()
+    link = owner.page.locator(".link .wb-code").inner_text()
+    assert "private" not in link + owner.page.url
+
+    other = asked_for_a_file(visit, link)
+    expect(other.page.get_by_text("Read 300 rows")).to_have_count(0)
+    other.upload(awkward_file)
+    assert other.settle() == answer
+
+    other.page.goto(f"{link}&file={awkward_file}")
+    shows(other, "cannot be set by a link")
+    expect(other.page.get_by_text("Read 300 rows")).to_have_count(0)
+
+    exported = owner.page.get_by_role("combobox", name="Table").filter(has_not_text="Your own file")
+    exported.click()
+    owner.page.get_by_role("menuitem", name="First rows of the table").click()
+    header, *rows = csv.reader(io.StringIO(owner.download("CSV")[1].decode("utf-8-sig")))
+    assert header[-1].endswith(FORMULA)
+    assert not any(cell.startswith(("=", "+", "@")) for row in (header, *rows) for cell in row)
+
+
+def test_an_ambiguous_file_is_settled_by_an_option(server, visit, tmp_path):
+    path = tmp_path / "pay.csv"
+    path.write_text("team;pay\n" + "a;1.250\na;2.500\nb;2.500\nb;3.750\n" * 10)
+    visitor = asked_for_a_file(visit, f"{server.url}/pufferfish?dataset=file")
+    visitor.upload(path)
+    shows(visitor, "Set decimal_mark")
+    visitor.page.get_by_text("Advanced", exact=True).click()
+    visitor.choose("decimal_mark", "Comma: 1.234,5")
+    assert visitor.settle()
+    expect(visitor.page.get_by_role("cell", name="3750").first).to_be_visible()
+
+
+def test_a_table_that_the_lab_refuses_is_still_shown(server, visit, tmp_path):
+    path = tmp_path / "pay.csv"
+    path.write_text("team,pay\na,1\na,2\nb,about 5\nb,3\n")
+    visitor = asked_for_a_file(visit, f"{server.url}/ndis-lifting?dataset=file")
+    visitor.upload(path)
+    shows(visitor, "cannot be read as a number, first 'about 5' in row 4")
+    expect(visitor.page.get_by_role("cell", name="about 5")).to_be_visible()
+
+
+def test_a_file_at_the_size_limit(server, visit, tmp_path):
+    path, padding = tmp_path / "large.csv", "x" * 1000
+    block = f"a,1,{padding}\na,2,{padding}\nb,2,{padding}\nb,3,{padding}\n"
+    blocks = MOST_BYTES_UPLOADED // len(block) - 1
+    path.write_text(
+        f"team,pay,remark\n{block * blocks}".ljust(MOST_BYTES_UPLOADED, "\n"), newline=""
+    )
+    visitor = asked_for_a_file(visit, f"{server.url}/pufferfish?dataset=file")
+    visitor.upload(path)
+    assert visitor.settle()
+    shows(visitor, f"Read {4 * blocks:,} rows")
+
+    with path.open("a") as file:
+        file.write("\n")
+    visitor.upload(path)
+    refusal = re.compile("exceeds maximum file size|the limit is")
+    page = visitor.page
+    expect(page.get_by_label(refusal).or_(page.get_by_text(refusal)).first).to_be_visible()
+    visitor.faults[:] = [fault for fault in visitor.faults if not refusal.search(fault)]
