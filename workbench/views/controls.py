@@ -1,6 +1,7 @@
 """The dashboard's controls, generated from a lab's settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import panel_material_ui as pmui
@@ -41,13 +42,11 @@ class Control:
                 sx=_LABEL_ONLY_READ_ALOUD,
             )
             self._slider.param.watch(self._slid, "value")
-            self.view = pmui.Column(
-                self._field, self._slider, sizing_mode="stretch_width", margin=0
-            )
+            self.view = shell.column(self._field, self._slider)
         if isinstance(setting, File):
             limit = f"{setting.accept.replace(',', ', ')}; up to {MOST_BYTES_UPLOADED >> 20} MiB"
             hint = shell.html(markup.tag("p", "note", limit), margin=(-8, 0, 8, 0))
-            self.view = pmui.Column(self._field, hint, sizing_mode="stretch_width", margin=0)
+            self.view = shell.column(self._field, hint)
         self.view.css_classes = [f"setting-{name}"]
 
     def show(self, value: Any, options: Mapping[str, str] | None, rejected: bool) -> None:
@@ -94,43 +93,53 @@ class Control:
 
 
 class Form:
-    """Every control of a lab, in `view`: the common ones by group, the advanced ones folded."""
+    """A lab's controls, in `view`: the common ones by group, the advanced ones folded.
+
+    A control is built when it first comes into sight, since each one slows the page's loading.
+    """
 
     def __init__(self, lab: type[Lab], on_change: OnChange) -> None:
-        settings = lab.settings()
-        self.controls = {
-            name: Control(name, setting, on_change) for name, setting in settings.items()
-        }
-        self._sections: list[tuple[Any, list[str]]] = []
-        items = []
-        for group, names in lab.groups().items():
-            views = [self.controls[name].view for name in names]
-            if group is None:
-                section = pmui.Details(*views, title="Advanced", collapsed=True, **shell.DETAILS)
-            else:
-                title = (
-                    [shell.html(markup.tag("h2", "title", group), margin=(8, 0, 2, 0))]
-                    if group
-                    else []
-                )
-                section = pmui.Column(*title, *views, sizing_mode="stretch_width", margin=0)
-            self._sections.append((section, names))
-            items.append(section)
-        self.view = pmui.Column(*items, sizing_mode="stretch_width", margin=0)
+        self._on_change = on_change
+        self._controls: dict[str, Control] = {}
+        self._columns = {group: shell.column() for group in lab.groups()}
+        self._advanced = pmui.Details(
+            self._columns[None], title="Advanced", collapsed=True, **shell.DETAILS
+        )
+        self._advanced.param.watch(lambda _: self._show_again(), "collapsed")
+        self._show_again: Callable[[], None] = lambda: None
+        self._sections = {
+            group: shell.column(
+                shell.html(markup.tag("h2", "title", group), margin=(8, 0, 2, 0)), column
+            )
+            if group
+            else column
+            for group, column in self._columns.items()
+        } | {None: self._advanced}
+        self.view = shell.column(*self._sections.values())
 
     def show(
         self,
         lab: Lab,
         options: Mapping[str, Mapping[str, str]],
-        rejected: Mapping[str, str],
+        rejected: Collection[str],
+        only: Collection[str] | None = None,
     ) -> None:
-        """Show a lab's values, and only the controls that matter at them."""
-        in_use = lab.in_use()
-        for name, control in self.controls.items():
-            control.view.visible = name in in_use
-            control.show(getattr(lab, name), options.get(name), name in rejected)
-        for section, names in self._sections:
-            section.visible = any(name in in_use for name in names)
+        """Show a lab's values in the controls that matter at them, or else in `only` these."""
+        self._show_again = partial(self.show, lab, options, rejected, only)
+        wanted = lab.in_use() if only is None else only
+        for group, names in lab.groups().items():
+            self._sections[group].visible = any(name in wanted for name in names)
+            if group is None and self._advanced.collapsed:
+                continue
+            for name in names:
+                if name in wanted and name not in self._controls:
+                    self._controls[name] = Control(name, lab.settings()[name], self._on_change)
+                if control := self._controls.get(name):
+                    control.view.visible = name in wanted
+                    control.show(getattr(lab, name), options.get(name), name in rejected)
+            views = [self._controls[name].view for name in names if name in self._controls]
+            if len(views) > len(self._columns[group]):
+                self._columns[group].objects = views
 
 
 _LABEL_ONLY_READ_ALOUD = {"& .MuiFormLabel-root": {"display": "none"}}

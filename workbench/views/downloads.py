@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+import panel as pn
 import panel_material_ui as pmui
 
 from workbench.core import InputError
@@ -31,13 +32,13 @@ class Downloads:
         self._python = shell.html(css_classes=["python"])
         self._problem = shell.html()
         charts = [self._button(kind.upper(), self._chart_as(kind)) for kind in export.CHART_FORMATS]
-        self.view = pmui.Column(
+        self.view = pn.Column(
             shell.html(markup.heading("Share and export")),
             self._link,
             self._chart,
-            pmui.Row(*charts, margin=0),
+            pn.Row(*charts, margin=0),
             self._table,
-            pmui.Row(
+            pn.Row(
                 self._button("CSV", self._csv), self._button("HTML report", self._report), margin=0
             ),
             self._problem,

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import panel as pn
 import panel_material_ui as pmui
 
-from workbench.labs import Lab
+from workbench.labs import Lab, Result
 from workbench.views import links, markup, prose, shell
 from workbench.views.controls import Form
 from workbench.views.downloads import Downloads
@@ -16,6 +16,7 @@ from workbench.views.panels import Panel, view_of
 from workbench.views.session import BUSY, Session, Snapshot
 
 _PAGE_ARGUMENTS = ("theme", "lab")
+_FOLLOW_MILLISECONDS = 350
 _OWN_SETTINGS = "Your own settings"
 _BUTTON = {"variant": "outlined", "size": "small", "margin": (0, 8, 0, 0)}
 
@@ -36,6 +37,7 @@ class LabPage:
         self._linked = first
         self._presets = {key: lab.configure({}, preset=key).in_use() for key in lab.presets}
         self._painting = False
+        self._answered: Result | None = None
 
         self._form = Form(lab, self._session.change)
         self._preset = pmui.Select(
@@ -82,7 +84,7 @@ class LabPage:
         self._stop = pmui.Button(label="Cancel", **_BUTTON)
         self._stop.on_click(self._stop_or_resume)
         self._status = shell.html(css_classes=["status"], align="center")
-        return pmui.Row(
+        return pn.Row(
             self._pin, self._stop, self._status, sizing_mode="stretch_width", margin=(10, 0, 0, 0)
         )
 
@@ -130,10 +132,13 @@ class LabPage:
             label="Unpin" if state.pinned else "Pin this result", disabled=state.result is None
         )
         self._export.visible = state.result is not None
-        for card in self._cards:
-            card.paint(state)
+        # A new answer goes out with its quick panels alone, and the slow ones follow it.
+        fresh, self._answered = state.result is not self._answered, state.result
+        behind = [card.paint(state, postpone=fresh and card.slow) for card in self._cards]
+        if any(behind):
+            self._document.add_timeout_callback(self._schedule, _FOLLOW_MILLISECONDS)
         self._answer.object = markup.live_answer(state)
-        self._status.object = markup.status(state)
+        self._status.object = markup.status(state, drawing=any(behind))
         if self._location is not None:
             self._follow_in_address(state.wanted)
             self._downloads.show(state, self._link(state.result.lab) if state.result else None)
@@ -161,9 +166,11 @@ class _PanelCard:
         self._painter = Painter(panel)
         self._heading = shell.html(self._painter.heading, margin=(0, 0, 6, 0))
         chart = self._painter.chart
-        self._body = pn.Column(chart.pane, sizing_mode="stretch_width") if chart else shell.html()
+        self._body = shell.column(chart.pane) if chart else shell.html()
         self._compute = []
-        if any(session.snapshot().wanted.parts()[name].on_request for name in panel.parts):
+        parts = [session.snapshot().wanted.parts()[name] for name in panel.parts]
+        self.slow = any(part.slow for part in parts)
+        if any(part.on_request for part in parts):
             self._compute = [pmui.Button(label="Compute", visible=False, **_BUTTON)]
             self._compute[0].on_click(lambda _: session.resume(panel.parts))
         self.view = shell.card(
@@ -175,9 +182,10 @@ class _PanelCard:
             css_classes=[f"panel-{panel.name}"],
         )
 
-    def paint(self, state: Snapshot) -> None:
+    def paint(self, state: Snapshot, *, postpone: bool) -> bool:
+        """Show the state, and say whether drawing was postponed."""
         painter = self._painter
-        painter.update(state)
+        painter.update(state, postpone=postpone)
         self.view.visible = painter.visible
         self._heading.object = painter.heading
         self._body.styles = {"opacity": "0.45" if painter.stale else "1"}
@@ -185,3 +193,4 @@ class _PanelCard:
             self._body.object = painter.table
         for button in self._compute:
             button.visible = painter.on_request
+        return painter.behind

@@ -98,13 +98,13 @@ def live_answer(state: Snapshot) -> str:
     return f'{banner}<div class="wb-stale">{body}</div>'
 
 
-def status(state: Snapshot) -> str:
+def status(state: Snapshot, *, drawing: bool = False) -> str:
     """Return a progress bar for the work in hand, or say that there is none."""
     busy = state.in_state(*BUSY)
     measured = [task for task in busy if task.fraction is not None]
     if not measured:
         idle = "" if state.errors or state.in_state("cancelled", "failed") else "Up to date"
-        return tag("span", "state", "Updating…" if busy else idle)
+        return tag("span", "state", "Updating…" if busy or drawing else idle)
     task = measured[0]
     bar = f'<progress aria-label="Progress" value="{task.fraction:.2f}"></progress>'
     return bar + tag("span", "state", task.message or "Updating…")

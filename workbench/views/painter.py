@@ -6,7 +6,7 @@ from typing import Any
 from workbench.views import markup
 from workbench.views.live_chart import LiveChart
 from workbench.views.panels import Chart, Panel
-from workbench.views.session import Snapshot
+from workbench.views.session import Snapshot, Task
 
 _LOG = logging.getLogger(__name__)
 
@@ -21,14 +21,15 @@ class Painter:
         self.heading = markup.heading(panel.title)
         self.table = ""
         self.stale = False
+        self.behind = False
         self.on_request = False
         self._inputs: list[Any] = []
         self._failure = ""
         self._pinned: tuple[Snapshot | None, Any] = None, None
 
-    def update(self, state: Snapshot) -> None:
-        """Bring the chart and the attributes up to date."""
-        panel = self.panel
+    def update(self, state: Snapshot, *, postpone: bool = False) -> None:
+        """Bring the chart and the attributes up to date or, if postponing, mark it `behind`."""
+        panel, self.behind = self.panel, False
         self.visible = state.result is not None and all(name in state.tasks for name in panel.parts)
         if state.result is None or not self.visible:
             return
@@ -36,7 +37,11 @@ class Painter:
         tables = [task.table for task in tasks]
         ready = all(task.table is not None and task.state != "failed" for task in tasks)
         settings = {name: getattr(state.result.lab, name) for name in panel.settings}
-        if ready and self._differs([*tables, state.pinned, settings]):
+        inputs = [*tables, state.pinned, settings]
+        if ready and self._differs(inputs) and postpone:
+            self.behind, tasks = True, [Task(None)]
+        elif ready and self._differs(inputs):
+            self._inputs = inputs
             try:
                 self._draw(state, tables, settings)
                 self._failure = ""
@@ -48,7 +53,7 @@ class Painter:
         self.on_request = any(task.state == "on request" for task in tasks)
 
     def _differs(self, inputs: list[Any]) -> bool:
-        before, self._inputs = self._inputs, inputs
+        before = self._inputs
         if not before or before[-1] != inputs[-1]:
             return True
         return any(old is not new for old, new in zip(before[:-1], inputs[:-1], strict=True))

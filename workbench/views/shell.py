@@ -1,6 +1,5 @@
 """What every dashboard page shares: the header, cards, and where the other pages are."""
 
-import importlib.util
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -24,6 +23,19 @@ _THEME: dict[str, dict[str, Any]] = {
         "components": {"MuiAppBar": {"styleOverrides": {"root": _DARK_HEADER}}},
     },
 }
+_CARD = {
+    "border": "1px solid #8885",
+    "border-radius": "6px",
+    "padding": "12px",
+    "min-width": "0",
+    "height": "auto",
+    "align-self": "stretch",
+}
+_GRID = {
+    "display": "grid",
+    "grid-template-columns": "repeat(auto-fill, minmax(min(100%, max(420px, 40%)), 1fr))",
+    "gap": "12px",
+}
 _TYPE = {"typography": {"button": {"textTransform": "none"}}}
 
 # `panel serve apps/*.py` has a route for each topic; `workbench serve` has one for each lab.
@@ -37,7 +49,7 @@ def lab_names() -> Sequence[str]:
 
 
 def has_sweeps() -> bool:
-    return offered.get() is None and importlib.util.find_spec("workbench.views.sweeps") is not None
+    return offered.get() is None
 
 
 def href(page: str) -> str:
@@ -62,16 +74,16 @@ def html(text: str = "", **options: Any) -> Any:
     return Html(object=text, **{"sizing_mode": "stretch_width", "margin": 0, **options})
 
 
+def column(*contents: Any, **options: Any) -> Any:
+    """Return a full-width stack. Material's own costs a React root, which is slow to load."""
+    return pn.Column(*contents, **{"sizing_mode": "stretch_width", "margin": 0, **options})
+
+
 def card(*contents: Any, wide: bool = True, **options: Any) -> Any:
     """Return a card that fills a row or, on a large screen, half of one."""
-    paper = pmui.Paper(
-        *contents,
-        variant="outlined",
-        sizing_mode="stretch_width",
-        margin=0,
-        sx={"p": 1.5, "height": "100%", "minWidth": 0},
+    return column(
+        *contents, styles={**_CARD, "grid-column": "1 / -1" if wide else "auto"}, **options
     )
-    return pmui.Grid(paper, size={"xs": 12, "lg": 12 if wide else 6}, **options)
 
 
 def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
@@ -90,16 +102,14 @@ def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
     )
     opener = pmui.Button(label="Settings", icon="tune", visible=False, margin=(0, 0, 8, 0))
     window = Window(width=0, height=0, margin=0)
-    grid = pmui.Grid(*cards, container=True, spacing=1.5, sizing_mode="stretch_width", margin=0)
+    grid = column(*cards, styles=_GRID)
     built = pmui.Page(
         title=title,
         meta_title=f"{title} · {NAME}" if title != NAME else NAME,
         site_url=href("overview"),
         header=[pn.layout.HSpacer(), menu],
-        main=[pmui.Column(opener, grid, window, sizing_mode="stretch_width", margin=(12, 4))],
-        sidebar=[pmui.Column(*sidebar, sizing_mode="stretch_width", margin=(8, 14))]
-        if sidebar
-        else [],
+        main=[column(opener, grid, window, margin=(12, 8))],
+        sidebar=[column(*sidebar, margin=(8, 14))] if sidebar else [],
         sidebar_width=330,
         theme_config={mode: {**colours, **_TYPE} for mode, colours in _THEME.items()},
         dark_theme=query_arguments().get("theme") == "dark",
