@@ -113,7 +113,9 @@ def test_results_escape_users_text_and_report_failures():
     assert "&lt;img" in html
     assert "<img" not in html
     assert "Failed at 2 of the points: x must not be 13" in html
-    assert "Kind of figure: exact. Points not drawn: 2 failed" in html
+    assert (
+        "Kind of figure: estimate. Points not drawn: 2 failed" in html
+    )  # of the draw, which varies
 
 
 def test_the_python_gives_the_same_sweep(monkeypatch, tmp_path):

@@ -15,8 +15,9 @@ from workbench.sweep.points import Points
 from workbench.sweep.spec import Spec
 from workbench.sweep.status import duration
 from workbench.views import markup, shell
+from workbench.views.controls import Form
 from workbench.views.session import Session, Snapshot
-from workbench.views.sweeps_grid import FIELD, AxisEditor, FixedForm, whole_number
+from workbench.views.sweeps_grid import FIELD, AxisEditor, whole_number
 from workbench.views.sweeps_results import Results, download_button
 from workbench.views.sweeps_run import MOST_POINTS, MOST_SECONDS, Run
 
@@ -118,7 +119,7 @@ class SweepsPage:
         # The session checks the fixed settings and finds a table's columns, off the event loop.
         self._session = Session(lab(), parts=())
         self._session.notify = self._schedule
-        self._form = FixedForm(lab, self._session.change)
+        self._form = Form(lab, self._session.change)
         self._fixed.objects = [self._form.view]
         self._presets = {key: lab.configure({}, preset=key).in_use() for key in lab.presets}
         titles = {preset.title: key for key, preset in lab.presets.items()}
@@ -225,7 +226,7 @@ class SweepsPage:
             except InputError:  # the advice below the grid reports it
                 grid.pop(axis.name or "", None)
         fixed = set(mattering) - {first.name, second.name}
-        self._form.show_only(fixed, lab, state.options, state.rejected)
+        self._form.show(lab, state.options, state.rejected, only=fixed)
         self._rejected.object = markup.errors(state.rejected.values())
         return mattering
 

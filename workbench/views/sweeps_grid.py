@@ -11,7 +11,6 @@ from workbench.datasets import UserFile
 from workbench.datasets.user_file import MOST_BYTES_UPLOADED
 from workbench.labs import Lab
 from workbench.labs.settings import Choice, File, Flag, Number, Pick, Setting, Text
-from workbench.views.controls import Form
 from workbench.views.sweeps_run import MOST_POINTS
 
 FIELD = {"sizing_mode": "stretch_width", "margin": (7, 0), "size": "small"}
@@ -21,20 +20,6 @@ _NOTHING = "-"
 _SPACINGS = {"Linear range": "linear", "Log range": "log", "List": "list"}
 _MOST_TEXT = 50_000
 _FIRST_CHOICES = 3
-
-
-class FixedForm(Form):
-    """A lab's controls, for the settings that a sweep holds still."""
-
-    def show_only(
-        self, names: Collection[str], lab: Lab, options: Options, rejected: Collection[str]
-    ) -> None:
-        """Show these settings, which may include some that matter at only part of the grid."""
-        for name, control in self.controls.items():
-            control.view.visible = name in names
-            control.show(getattr(lab, name), options.get(name), name in rejected)
-        for section, members in self._sections:
-            section.visible = any(name in names for name in members)
 
 
 class AxisEditor:
@@ -155,7 +140,7 @@ class AxisEditor:
             self._files.accept = setting.accept
         elif isinstance(setting, Text):
             apart = "with an empty line between them" if setting.lines > 1 else "one on each line"
-            self._texts.param.update(label=f"Values, {apart}", value=value, value_input=value)
+            self._texts.param.update(label=f"Values, {apart}", value=value)
         elif isinstance(setting, Number):
             start, stop = setting.slider or (value, value)
             spacing = "log" if setting.log else "linear"
@@ -166,7 +151,7 @@ class AxisEditor:
                 (self._points, "5" if self._optional else "20"),
                 (self._numbers, setting.spell(value) or "none"),
             ):
-                box.param.update(value=text, value_input=text)
+                box.value = text
 
 
 def whole_number(name: str, text: str, *, at_least: int) -> int:

@@ -31,7 +31,7 @@ class Results:
         self._run: Run | None = None
         self._rows = pd.DataFrame()
         self._plot: sweeps_chart.Plot | None = None
-        self._showing = self._scale_chosen = False
+        self._showing = self._value_chosen = self._scale_chosen = False
         self._heading = shell.html()
         menu = {"size": "small", "margin": (12, 12, 4, 0)}
         self._value = pmui.Select(label="Value", width=280, css_classes=["value"], **menu)
@@ -96,7 +96,7 @@ class Results:
         with self._quietly():
             if fresh:
                 self._form.param.update(options=forms, value=forms[0], visible=len(forms) > 1)
-            if plottable and plottable != self._value.options:
+            if plottable:
                 self._value.param.update(options=plottable, value=self._preferred(plottable))
         self._table.object = self._table_html(run)
         self._draw()
@@ -111,16 +111,18 @@ class Results:
 
     def _chosen(self, event: Any) -> None:
         if not self._showing:
+            self._value_chosen |= event.obj is self._value
             if event.obj is not self._form:
                 self._scale_chosen = event.obj is self._log
             self._draw()
 
     def _preferred(self, plottable: dict[str, str]) -> str:
-        """Keep the visitor's choice; otherwise begin with a figure that says how exact it is."""
+        """Keep the visitor's choice, or take a figure that varies and says how exact it is."""
         columns = list(plottable.values())
-        if self._value.value in columns:
+        if self._value_chosen and self._value.value in columns:
             return str(self._value.value)
-        return next((name for name in columns if f"{name}_kind" in self._rows), columns[0])
+        rows = self._rows
+        return max(columns, key=lambda name: (rows[name].nunique() > 1, f"{name}_kind" in rows))
 
     def _labels(self) -> dict[str, str]:
         """Return each value's label, or its name where a label would be ambiguous."""
