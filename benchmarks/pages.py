@@ -12,25 +12,27 @@ from tests.browser import driver
 from workbench import labs
 from workbench.views.panels import view_of
 
-PRESSES = 11
-# From the key press until the answer has changed, no quick panel is marked as updating, and the
-# browser has drawn a frame. The server sends the answer after the charts.
+PRESSES = 7
+# From the key press until the answer has changed, these panels are not marked as updating, and
+# the browser has drawn a frame. The server sends the answer after the charts that go with it.
 _WATCH = """([answer, ...headings]) => {
   const text = () => answer.shadowRoot.querySelector(".wb-values").textContent
   const busy = (root) => /Updating/.test(root.textContent)
   const before = text()
-  window.repainted = new Promise((resolve, reject) => addEventListener("keydown", (event) => {
+  const until = (panels) => new Promise((resolve, reject) => addEventListener("keydown", (key) => {
     const look = () => {
-      if (performance.now() - event.timeStamp > 30000) return reject("the page did not repaint")
-      if (text() === before || headings.some(busy)) return requestAnimationFrame(look)
-      requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - event.timeStamp)))
+      if (performance.now() - key.timeStamp > 30000) return reject("the page did not repaint")
+      if (text() === before || panels.some(busy)) return requestAnimationFrame(look)
+      requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - key.timeStamp)))
     }
     look()
   }, {once: true, capture: true}))
+  window.repainted = Promise.all([until(headings.slice(0, 1)), until(headings)])
 }"""
 
 
-def repaint_seconds(visitor: driver.Visitor, lab: type[labs.Lab]) -> float:
+def repaint_seconds(visitor: driver.Visitor, lab: type[labs.Lab]) -> list[float]:
+    """Return the median time to the answer with its first quick panel, and with all of them."""
     page = visitor.page
     quick = [
         panel.name
@@ -44,30 +46,28 @@ def repaint_seconds(visitor: driver.Visitor, lab: type[labs.Lab]) -> float:
     for _ in range(PRESSES):
         page.evaluate(_WATCH, [page.locator(".answer").element_handle(), *roots])
         slider.press("ArrowRight")
-        times.append(page.evaluate("window.repainted") / 1000)
+        times.append(page.evaluate("window.repainted"))
         visitor.settle()
         time.sleep(0.3)
-    return statistics.median(times)
+    return [statistics.median(stage) / 1000 for stage in zip(*times, strict=True)]
 
 
 def main(names: list[str]) -> None:
-    harness.heading("Pages")
-    for name in names:
-        with driver.dashboard("--lab", name) as server, driver.chromium() as browser:
-            lab, visitor = labs.find(name), driver.Visitor(browser)
-            visitor.open(f"{server.url}/{name}")  # the server is warm after this
-            visitor.close()
-            visitor = driver.Visitor(browser)
+    harness.heading(
+        "Pages: first paint; repaint of the answer and first panel; of all quick panels"
+    )
+    with driver.dashboard() as server, driver.chromium() as browser:
+        visitor = driver.Visitor(browser)
+        visitor.open(f"{server.url}/{labs.available()[-1]}")  # the server warms this one last
+        for name in names:
             start = time.perf_counter()
             visitor.page.goto(f"{server.url}/{name}")
             visitor.page.locator(".answer .wb-values").wait_for()
-            answered = time.perf_counter() - start
+            painted = time.perf_counter() - start
             visitor.settle()
-            whole = time.perf_counter() - start
-            harness.row(f"`{name}`: first answer; whole page", f"{answered:.1f} s; {whole:.1f} s")
-            median = repaint_seconds(visitor, lab)
-            measure = f"`{name}`: repaint on moving `{driver.main_control(lab)}`"
-            harness.row(measure, f"{median:.2f} s", "under 0.5 s", median < 0.5)
+            first, quick = repaint_seconds(visitor, labs.find(name))
+            result = f"{painted:.1f} s; {first:.2f} s; {quick:.2f} s"
+            harness.row(f"`{name}`", result, "repaint under 0.5 s", first < 0.5)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,7 @@ import sys
 from collections.abc import Sequence
 
 import workbench
-
-_COMMANDS = ("serve", "notebooks", "run", "sweep", "data")
+from workbench.cli import data, notebooks, run, serve, sweep
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,9 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="workbench", description=workbench.__doc__)
     parser.add_argument("--version", action="version", version=workbench.__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in _COMMANDS:
-        if importlib.util.find_spec(f"{__name__}.{name}"):
-            importlib.import_module(f"{__name__}.{name}").add_parser(commands)
+    for command in serve, notebooks, run, sweep, data:
+        command.add_parser(commands)
     parsed = parser.parse_args(arguments)
     try:
         return int(parsed.handler(parsed))

@@ -2,7 +2,8 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -20,16 +21,26 @@ def shown(value: object) -> str:
     return _SHORT.repr(value.item() if isinstance(value, np.generic) else value)
 
 
+def listed(items: Collection[object], most: int = 6, last: str = "and") -> str:
+    """Quote the first few items.
+
+    >>> listed(["a", "b", "c"]), listed(range(9), most=2)
+    ("'a', 'b' and 'c'", '0, 1 and 7 more')
+    """
+    words = [shown(item) for item in islice(items, most)]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def not_one_of(name: str, value: object, allowed: Iterable[object]) -> InputError:
     """Return the error for an unknown name, suggesting the nearest known one.
 
     >>> print(not_one_of("method", "exakt", ["exact", "relaxed"]))
-    method must be one of 'exact', 'relaxed', got 'exakt'. Did you mean 'exact'?
+    method must be one of 'exact' or 'relaxed', got 'exakt'. Did you mean 'exact'?
     """
     options = list(allowed)
-    listed = ", ".join(shown(option) for option in options[:_MOST_LISTED])
-    if len(options) > _MOST_LISTED:
-        listed += f" and {len(options) - _MOST_LISTED:,} more"
+    among = listed(options, _MOST_LISTED, "or")
     nearest = difflib.get_close_matches(str(value)[:200], map(str, options[:1000]), n=1)
     hint = f". Did you mean {shown(nearest[0])}?" if nearest else ""
-    return InputError(f"{name} must be one of {listed}, got {shown(value)}{hint}")
+    return InputError(f"{name} must be one of {among}, got {shown(value)}{hint}")

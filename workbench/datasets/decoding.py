@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.core import InputError
-from workbench.core.errors import shown
+from workbench.core.errors import listed, shown
 from workbench.datasets.cells import as_one_cell
-from workbench.datasets.remarks import Remarks, listed
+from workbench.datasets.remarks import Remarks
 
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.
 _MARKS = (

@@ -1,9 +1,8 @@
 """What the reader tells the user: what it assumed, and what looks wrong."""
 
 from collections.abc import Collection
-from itertools import islice
 
-from workbench.core.errors import shown
+from workbench.core.errors import listed
 
 _MOST_WARNINGS = 12
 
@@ -36,18 +35,6 @@ class Remarks:
             *found[:_MOST_WARNINGS],
             f"There are {len(found) - _MOST_WARNINGS:,} more warnings.",
         )
-
-
-def listed(items: Collection[object], most: int = 6) -> str:
-    """Quote the first few items.
-
-    >>> listed(["a", "b", "c"]), listed(range(9), most=2)
-    ("'a', 'b' and 'c'", '0, 1 and 7 more')
-    """
-    words = [shown(item) for item in islice(items, most)]
-    if len(items) > most:
-        words.append(f"{len(items) - most:,} more")
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:

@@ -13,8 +13,9 @@ from typing import IO
 import numpy as np
 
 from workbench.core import InputError, progress
+from workbench.core.errors import listed
 from workbench.datasets import limits
-from workbench.datasets.remarks import Remarks, listed
+from workbench.datasets.remarks import Remarks
 
 _CHUNK = 1 << 22
 _TAG = rb"<(?:\w+:)?"

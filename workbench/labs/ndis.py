@@ -11,7 +11,7 @@ from workbench.core import Kind, progress
 from workbench.core import device as devices
 from workbench.core.figures import format_number
 from workbench.datasets import UserFile
-from workbench.labs import ndis_controls, ndis_inputs, ndis_plane, settings
+from workbench.labs import common, ndis_inputs, ndis_plane, settings
 from workbench.labs.lab import Lab, Preset, part, shared
 from workbench.labs.ndis_plane import FIRST, SECOND
 from workbench.labs.summary import Summary, Value
@@ -102,11 +102,13 @@ class PairLab(Lab):
         "typed": Preset("Four dimensions, typed", {"source": "typed"}),
     }
 
-    epsilon: float = settings.number(
-        1, bounds=(0, 1e6), slider=(0, 8), label="Privacy ε",
-        help="Outputs that are over e^ε times likelier under one Gaussian count towards δ.",
-    )  # fmt: skip
-    delta: float = ndis_controls.delta("The δ at which to report the least ε.")
+    epsilon: float = common.epsilon(
+        "Outputs that are over e^ε times likelier under one Gaussian count towards δ.",
+        bounds=(0, 1e6),
+        slider=(0, 8),
+        log=False,
+    )
+    delta: float = common.delta("The δ at which to report the least ε.")
     times: int = settings.integer(
         1, bounds=(1, 10**9), slider=(1, 1000), log=True, label="Draws released",
         help="How many independent outputs an attacker sees.",
@@ -138,7 +140,7 @@ class PairLab(Lab):
         20_000, bounds=(100, 1_000_000), label="Monte Carlo samples", advanced=True,
         help="Simulated outputs for each check. Many dimensions get fewer.",
     )  # fmt: skip
-    seed: int = ndis_controls.seed()
+    seed: int = common.seed()
     device: str = settings.device()
 
     @shared(reads=_GAUSSIANS, keep=1)

@@ -10,7 +10,7 @@ import pandas as pd
 from workbench import ndis
 from workbench.core import InputError, Kind, checks, progress
 from workbench.core.figures import format_number
-from workbench.labs import ndis_controls, settings
+from workbench.labs import common, settings
 from workbench.labs.lab import Lab, Preset, part, shared
 from workbench.labs.ndis_mechanisms import EXAMPLES, Claim
 from workbench.labs.summary import Summary, Value
@@ -35,8 +35,8 @@ class AuditLab(Lab):
         "lifted": Preset("Sound: a lifted posterior", {"mechanism": "lifted_posterior"}),
     }
 
-    epsilon: float = ndis_controls.epsilon("The ε that the mechanism is built for, and claims.")
-    delta: float = ndis_controls.delta("The δ that the mechanism is built for, and claims.")
+    epsilon: float = common.epsilon("The ε that the mechanism is built for, and claims.")
+    delta: float = common.delta("The δ that the mechanism is built for, and claims.")
     mechanism: str = settings.choice(
         "shaped_sum", {name: example.title for name, example in EXAMPLES.items()},
         label="Mechanism", help="To audit your own, call ndis.audit from Python.",
@@ -57,7 +57,7 @@ class AuditLab(Lab):
         80, bounds=(5, 500), label="Pairs to try", advanced=True,
         help="The search ends with hill-climbing from the worst pair so far.",
     )  # fmt: skip
-    seed: int = ndis_controls.seed()
+    seed: int = common.seed()
 
     @shared(reads=_SEARCH, keep=len(EXAMPLES))
     def _audit(self, name: str) -> Audit:

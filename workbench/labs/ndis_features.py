@@ -10,7 +10,7 @@ import pandas as pd
 from workbench import datasets
 from workbench.core import InputError, checks
 from workbench.core.checks import Floats
-from workbench.core.errors import shown
+from workbench.core.errors import listed, shown
 from workbench.labs import settings
 from workbench.labs.lab import shared
 from workbench.labs.tables import TABLE, TableLab
@@ -85,7 +85,7 @@ def encode(
         for name in chosen
         if table[name].isna().all() or (name in text and table[name].nunique() > MOST_CATEGORIES)
     ]:
-        problem = f"empty, or text with over {MOST_CATEGORIES} values: {_listed(unusable)}"
+        problem = f"empty, or text with over {MOST_CATEGORIES} values: {listed(unusable)}"
         if features:
             raise InputError(f"features includes columns that are {problem}")
         warnings.append(f"Left out as {problem}.")
@@ -99,7 +99,7 @@ def encode(
     if dropped := int(gaps.any(axis=1).sum()):
         warnings.append(
             f"Dropped {dropped:,} of {len(used):,} rows for missing or infinite values in "
-            f"{_listed(list(used.columns[gaps.any()]))}. Name the features to leave those out "
+            f"{listed(list(used.columns[gaps.any()]))}. Name the features to leave those out "
             "instead."
         )
         used = used[~gaps.any(axis=1)]
@@ -124,7 +124,7 @@ def encode(
             columns.append(_scaled(used[name], scaling)[:, None])
     if text:
         notes.append(
-            f"Each value of {_listed(text)} became a 0/1 column. Those lists of values must be "
+            f"Each value of {listed(text)} became a 0/1 column. Those lists of values must be "
             "public."
         )
     if scaling != "none":
@@ -174,8 +174,3 @@ def _scaled(column: pd.Series, scaling: str) -> Floats:
 def _names(text: str) -> list[str]:
     rows = csv.reader(text.splitlines(), skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
-
-
-def _listed(names: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(shown, names[:most])) + more

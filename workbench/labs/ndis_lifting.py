@@ -12,7 +12,7 @@ from workbench import ndis
 from workbench.core import InputError, Kind, checks, progress
 from workbench.core.errors import shown
 from workbench.core.figures import format_number
-from workbench.labs import ndis_controls, ndis_fits, settings
+from workbench.labs import common, ndis_fits, settings
 from workbench.labs.lab import Preset, part, shared
 from workbench.labs.ndis_features import FEATURES, FeatureLab
 from workbench.labs.ndis_fits import Fit, Split
@@ -92,8 +92,8 @@ class LiftingLab(FeatureLab):
         "custom": Preset("Your own sensitivities", {"model": "custom"}),
     }
 
-    epsilon: float = ndis_controls.epsilon()
-    delta: float = ndis_controls.delta()
+    epsilon: float = common.epsilon()
+    delta: float = common.delta()
     model: str = settings.choice(
         "logistic",
         {
@@ -174,7 +174,7 @@ class LiftingLab(FeatureLab):
         200, bounds=(2, 2000), label="Simulated releases", advanced=True, when=_FITTED,
         help="The scores are means over this many.",
     )  # fmt: skip
-    seed: int = ndis_controls.seed(when=_FITTED)
+    seed: int = common.seed(when=_FITTED)
 
     @shared(reads=_SPLIT, keep=1)
     def _split(self) -> tuple[Split, list[str]]:

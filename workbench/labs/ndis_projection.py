@@ -12,7 +12,7 @@ from workbench import ndis
 from workbench.core import InputError, Kind, progress
 from workbench.core.checks import Floats
 from workbench.core.figures import format_number
-from workbench.labs import ndis_controls, settings
+from workbench.labs import common, settings
 from workbench.labs.lab import Preset, part, shared
 from workbench.labs.ndis_features import FEATURES, FeatureLab
 from workbench.labs.summary import Summary, Value
@@ -72,8 +72,8 @@ class ProjectionLab(FeatureLab):
         "replace": Preset("Replacing a row", {"neighbours": "replace"}),
     }
 
-    epsilon: float = ndis_controls.epsilon()
-    delta: float = ndis_controls.delta()
+    epsilon: float = common.epsilon()
+    delta: float = common.delta()
     columns: int = settings.integer(
         100, bounds=(1, 10_000), slider=(1, 5000), log=True, label="Sketch columns r",
         help="More columns estimate the Gram matrix better, and need more ridge.",
@@ -105,7 +105,7 @@ class ProjectionLab(FeatureLab):
         10, bounds=(1, 100), label="Simulated releases", advanced=True,
         help="The errors are means over this many.",
     )  # fmt: skip
-    seed: int = ndis_controls.seed()
+    seed: int = common.seed()
     device: str = settings.device()
 
     @shared(reads=_ROWS, keep=1)

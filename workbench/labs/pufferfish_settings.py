@@ -8,8 +8,8 @@ from typing import Any
 from workbench.core import InputError, checks
 from workbench.core.checks import Ints
 from workbench.core.errors import shown
+from workbench.labs import common, settings
 from workbench.labs import pufferfish_columns as columns
-from workbench.labs import settings
 from workbench.labs.lab import Preset, shared
 from workbench.labs.pufferfish_tables import RULES, Names
 from workbench.labs.tables import TABLE, TableLab, dataset_setting
@@ -65,13 +65,11 @@ PRESETS = {
 class SecretInTable(TableLab):
     """A sum over a table, and what is to stay hidden about one of its rows."""
 
-    epsilon: float = settings.number(
-        0.5,
+    epsilon: float = common.epsilon(
+        "The two output densities must stay within a factor e^ε of each other.",
+        default=0.5,
         bounds=(1e-6, 1000),
         slider=(0.01, 10),
-        log=True,
-        label="Privacy ε",
-        help="The two output densities must stay within a factor e^ε of each other.",
         group="Privacy",
     )
     method: str = settings.choice(

@@ -1,7 +1,6 @@
 """The labs by name. Links and sweep specs store these names, so they never change."""
 
 import importlib
-import importlib.util
 
 from workbench.core import checks
 from workbench.labs.lab import Lab
@@ -22,12 +21,7 @@ def module_name(lab: str) -> str:
 
 def available() -> list[str]:
     """Return the names of the labs, in teaching order."""
-    return [
-        lab
-        for labs in TOPICS.values()
-        for lab in labs
-        if importlib.util.find_spec(f"workbench.labs.{module_name(lab)}")
-    ]
+    return [lab for labs in TOPICS.values() for lab in labs]
 
 
 def find(name: str) -> type[Lab]:

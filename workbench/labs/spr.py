@@ -10,7 +10,7 @@ import pandas as pd
 from workbench import spr
 from workbench.core import InputError, Kind, progress
 from workbench.core.figures import format_number
-from workbench.labs import settings, spr_checks, spr_populations
+from workbench.labs import common, settings, spr_checks, spr_populations
 from workbench.labs.lab import Preset, part, shared
 from workbench.labs.spr_populations import EVERYONE_ELSE, MOST_CLASSES, Populations
 from workbench.labs.summary import Summary, Value
@@ -65,10 +65,12 @@ class SprLab(TableLab):
         "typed": Preset("Your own weights", {"source": "typed"}),
     }
 
-    epsilon: float = settings.number(
-        2.5, bounds=(0, 1000), slider=(0.1, 10), label="Privacy ε",
-        help="No output is more than e^ε times likelier for one true answer than for another.",
-    )  # fmt: skip
+    epsilon: float = common.epsilon(
+        "No output is more than e^ε times likelier for one true answer than for another.",
+        default=2.5,
+        bounds=(0, 1000),
+        log=False,
+    )
     divergence: str = settings.choice(
         "kl", DIVERGENCES, label="Maximise",
         help="How the separation between the two populations' private answers is measured.",
@@ -138,12 +140,12 @@ class SprLab(TableLab):
 
     alpha: float = settings.number(
         0.05, bounds=(LEAST_ERROR, 0.5), open_bounds=(False, True), slider=(1e-4, 0.3), log=True,
-        label="False alarm α", help="The most often that the test may reject P₀ when it holds.",
+        label="Type I error α", help="The most often that the test may reject P₀ when it holds.",
         advanced=True,
     )  # fmt: skip
     beta: float = settings.number(
         0.05, bounds=(LEAST_ERROR, 0.5), open_bounds=(False, True), slider=(1e-4, 0.3), log=True,
-        label="Miss β", help="The most often that the test may keep P₀ when P₁ holds.",
+        label="Type II error β", help="The most often that the test may keep P₀ when P₁ holds.",
         advanced=True,
     )  # fmt: skip
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.core import Kind, checks
-from workbench.labs import settings
+from workbench.labs import common, settings
 from workbench.labs.lab import Lab, shared
 from workbench.sprt import SequentialTest, Simulation, StoppingLaw, simulation
 from workbench.sprt.batch_design import MOST_BATCH
@@ -29,10 +29,11 @@ def _using(option: str) -> settings.When:
 
 def budget_setting() -> Any:
     """Declare ε, the main control of both labs."""
-    return settings.number(
-        1, bounds=(0.001, 1000), slider=(0.05, 10), log=True, label="Privacy budget ε",
-        help="What the decision and its time may reveal about any one observation.",
-    )  # fmt: skip
+    return common.epsilon(
+        "What the decision and its time may reveal about any one observation.",
+        bounds=(0.001, 1000),
+        slider=(0.05, 10),
+    )
 
 
 class SequentialLab(Lab):
@@ -59,10 +60,11 @@ class SequentialLab(Lab):
         0.05, bounds=(1e-9, 0.49), slider=(0.001, 0.3), log=True, label="Type II error β",
         help="The greatest allowed chance of accepting H₀ when H₁ holds.", group="Error targets",
     )  # fmt: skip
-    delta = settings.number(
-        1e-5, bounds=(1e-30, 0.1), slider=(1e-10, 0.01), log=True, label="Privacy slack δ",
-        help="Used by the methods with Gaussian noise. The others have δ = 0.", advanced=True,
-    )  # fmt: skip
+    delta = common.delta(
+        "Used by the methods with Gaussian noise. The others have δ = 0.",
+        bounds=(1e-30, 0.1),
+        advanced=True,
+    )
     max_samples = settings.integer(
         DEFAULT_MAX_SAMPLES, bounds=(1, MOST_SAMPLES), slider=(10, 1_000_000), log=True,
         label="Most samples", advanced=True,
@@ -88,9 +90,7 @@ class SequentialLab(Lab):
         help="A size of 1 is randomized response, which needs no trusted collector.",
         when=_using("batch_size"),
     )  # fmt: skip
-    seed = settings.integer(
-        0, bounds=(0, 2**32 - 1), label="Seed", help="Fixes the simulations.", advanced=True
-    )
+    seed = common.seed(most=2**32 - 1)
     device = settings.device()
 
     def problem(self) -> Problem:

@@ -9,7 +9,7 @@ import pandas as pd
 from workbench import training
 from workbench.core import Kind
 from workbench.core.figures import format_number
-from workbench.labs import settings, training_settings
+from workbench.labs import common, settings, training_settings
 from workbench.labs.lab import Lab, Preset, part, shared
 from workbench.labs.summary import Summary, Value
 from workbench.labs.training_settings import SIMULATION, SIZES
@@ -50,10 +50,12 @@ class TrainingLab(Lab):
         ),
     }
 
-    epsilon: float = settings.number(
-        2, bounds=(0.001, 1000), slider=(0.1, 20), log=True, label="Privacy ε",
-        help="Every mechanism gets the least noise that reaches this ε at your δ.",
-    )  # fmt: skip
+    epsilon: float = common.epsilon(
+        "Every mechanism gets the least noise that reaches this ε at your δ.",
+        default=2,
+        bounds=(0.001, 1000),
+        slider=(0.1, 20),
+    )
     delta: float = training_settings.delta()
     max_stored: int = settings.integer(
         32, bounds=(0, MOST_STORED), slider=(0, 128), label="Most stored noise vectors",
@@ -78,7 +80,7 @@ class TrainingLab(Lab):
         help="What the weights are multiplied by at each step; 1 is no decay.", advanced=True,
     )  # fmt: skip
     failure_probability: float = training_settings.failure_probability()
-    seed: int = training_settings.seed()
+    seed: int = common.seed()
     device: str = settings.device()
 
     def contest(self) -> Contest:

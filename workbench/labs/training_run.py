@@ -6,7 +6,7 @@ from workbench import training
 from workbench.core import InputError
 from workbench.core.errors import shown
 from workbench.core.figures import format_number
-from workbench.labs import settings, training_settings
+from workbench.labs import common, settings, training_settings
 from workbench.labs.lab import Lab
 from workbench.labs.training_settings import SIMULATION, SIZES
 from workbench.training.balls_in_bins import MOST_BINS
@@ -115,7 +115,7 @@ class RunSettings(Lab):
         advanced=True, when={"sampler": ("balls_in_bins", "b_min_sep")},
     )  # fmt: skip
     failure_probability: float = training_settings.failure_probability()
-    seed: int = training_settings.seed()
+    seed: int = common.seed()
     device: str = settings.device()
 
     def sizes(self) -> Run:

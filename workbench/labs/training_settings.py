@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.labs import settings
+from workbench.labs import common, settings
 
 SIZES = ("dataset_size", "batch_size")
 SIMULATION = ("seed", "device")
@@ -10,10 +10,10 @@ SIMULATION = ("seed", "device")
 
 def delta() -> Any:
     """Declare δ."""
-    return settings.number(
-        1e-5, bounds=(1e-30, 0.1), slider=(1e-10, 1e-2), log=True, label="Privacy δ",
-        help="The slack in the guarantee. Keep it well below 1 over the number of examples.",
-    )  # fmt: skip
+    return common.delta(
+        "The slack in the guarantee. Keep it well below 1 over the number of examples.",
+        bounds=(1e-30, 0.1),
+    )
 
 
 def dataset_size() -> Any:
@@ -38,10 +38,3 @@ def failure_probability() -> Any:
         1e-6, bounds=(1e-15, 0.5), label="Chance that a confidence bound fails",
         help="Each bound that you ask for spends this chance again.", advanced=True,
     )  # fmt: skip
-
-
-def seed() -> Any:
-    """Declare the seed of every simulation."""
-    return settings.integer(
-        0, bounds=(0, 2**63 - 1), label="Seed", help="Fixes the simulations.", advanced=True
-    )

@@ -63,7 +63,7 @@ class Control:
             elif isinstance(setting, Choice | Flag):
                 field.value = value
             elif not rejected and (value != self._value or not self._spells(field.value, value)):
-                field.param.update(value=setting.spell(value), value_input=setting.spell(value))
+                field.value = setting.spell(value)
             if self._stops and not rejected:
                 self._slider.value = sliders.nearest(self._stops, value)
             self._value = value

@@ -71,27 +71,10 @@ class Downloads:
             state = self._session.wait()
             if state.result is None:
                 raise InputError("there is no result to export yet")
-            return make(state, state.result)
+            name, content = make(state, state.result)
+            return f"{self._lab}-{name}", content
 
-        async def download() -> io.BytesIO | None:
-            button.loading = True
-            try:
-                name, content = await asyncio.to_thread(finish)
-            except Exception as error:
-                if not isinstance(error, InputError):
-                    _LOG.exception("An export failed")
-                self._problem.object = markup.errors([f"Nothing was exported: {error}"])
-                return None
-            finally:
-                button.loading = False
-            self._problem.object, button.filename = "", f"{self._lab}-{name}"
-            return io.BytesIO(content)
-
-        button = Download(
-            label=label, callback=download, filename=label, variant="outlined", size="small",
-            icon="download", margin=(0, 8, 8, 0),
-        )  # fmt: skip
-        return button
+        return download_button(label, finish, self._problem)
 
     def _csv(self, state: Snapshot, _: Result) -> tuple[str, bytes]:
         name = self._table.value
@@ -118,6 +101,30 @@ class Downloads:
         if state.summary.state == "cancelled":
             raise InputError("the answer was cancelled; press Resume first")
         return "report.html", export_worker.call(export.report, result, state.tables).encode()
+
+
+def download_button(label: str, make: Callable[[], tuple[str, bytes]], problem: Any) -> Any:
+    """Return a button for the file that `make` names and fills; a refusal goes to `problem`."""
+
+    async def download() -> io.BytesIO | None:
+        button.loading = True
+        try:
+            button.filename, content = await asyncio.to_thread(make)
+        except Exception as error:
+            if not isinstance(error, InputError):
+                _LOG.exception("An export failed")
+            problem.object = markup.errors([f"Nothing was exported: {error}"])
+            return None
+        finally:
+            button.loading = False
+        problem.object = ""
+        return io.BytesIO(content)
+
+    button = Download(
+        label=label, callback=download, filename=label, variant="outlined", size="small",
+        icon="download", margin=(0, 8, 8, 0),
+    )  # fmt: skip
+    return button
 
 
 class Download(pmui.FileDownload):  # type: ignore[misc]

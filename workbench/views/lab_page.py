@@ -1,6 +1,6 @@
 """A lab's dashboard page: the answer, its panels, and the controls beside them."""
 
-import threading
+import time
 from typing import Any
 from urllib.parse import urlencode
 
@@ -13,10 +13,11 @@ from workbench.views.controls import Form
 from workbench.views.downloads import Downloads
 from workbench.views.painter import Painter
 from workbench.views.panels import Panel, view_of
+from workbench.views.repaints import Repaints
 from workbench.views.session import BUSY, Session, Snapshot
 
 _PAGE_ARGUMENTS = ("theme", "lab")
-_FOLLOW_MILLISECONDS = 350
+_DRAWING_SECONDS, _FOLLOW_MILLISECONDS = 0.12, 250
 _OWN_SETTINGS = "Your own settings"
 _BUTTON = {"variant": "outlined", "size": "small", "margin": (0, 8, 0, 0)}
 
@@ -32,8 +33,8 @@ class LabPage:
         self._session = Session(first, view.parts)
         for name, message in rejected.items():
             self._session.reject(name, message)
-        self._document, self._location = pn.state.curdoc, pn.state.location
-        self._scheduled = threading.Lock()
+        self._location = pn.state.location
+        self._repaints = Repaints(lambda: self._paint(self._session.snapshot()))
         self._linked = first
         self._presets = {key: lab.configure({}, preset=key).in_use() for key in lab.presets}
         self._painting = False
@@ -73,9 +74,8 @@ class LabPage:
             [self._errors, self._preset, self._form.view],
         )
         self._paint(self._session.snapshot())
-        # Painting before the browser has the page would send it changes to models it lacks.
-        pn.state.onload(self._loaded)
-        pn.state.on_session_destroyed(lambda _, close=self._session.close: close())
+        self._session.notify = self._repaints.request
+        self._repaints.start(on_close=self._session.close)
         self._session.start()
 
     def _actions(self) -> Any:
@@ -98,21 +98,6 @@ class LabPage:
         if not self._painting and event.new in self._presets:
             self._session.use_preset(event.new)
 
-    def _loaded(self) -> None:
-        self._session.notify = self._schedule
-        self._schedule()
-
-    def _schedule(self) -> None:
-        """Ask for one repaint on the event loop, however many changes arrive before it."""
-        if self._scheduled.acquire(blocking=False):
-            self._document.add_next_tick_callback(self._repaint)
-
-    def _repaint(self) -> None:
-        self._scheduled.release()
-        # Frozen, Bokeh walks the page's models once instead of once for each chart.
-        with pn.io.hold(self._document), self._document.models.freeze():
-            self._paint(self._session.snapshot())
-
     def _paint(self, state: Snapshot) -> None:
         self._painting = True
         try:
@@ -132,11 +117,15 @@ class LabPage:
             label="Unpin" if state.pinned else "Pin this result", disabled=state.result is None
         )
         self._export.visible = state.result is not None
-        # A new answer goes out with its quick panels alone, and the slow ones follow it.
+        # A new answer goes out with the quick panels that can be drawn in time. The rest follow.
         fresh, self._answered = state.result is not self._answered, state.result
-        behind = [card.paint(state, postpone=fresh and card.slow) for card in self._cards]
+        deadline = time.monotonic() + _DRAWING_SECONDS
+        behind = [
+            card.paint(state, postpone=fresh and (card.slow or time.monotonic() > deadline))
+            for card in self._cards
+        ]
         if any(behind):
-            self._document.add_timeout_callback(self._schedule, _FOLLOW_MILLISECONDS)
+            self._repaints.request_in(_FOLLOW_MILLISECONDS)
         self._answer.object = markup.live_answer(state)
         self._status.object = markup.status(state, drawing=any(behind))
         if self._location is not None:

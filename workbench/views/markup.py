@@ -17,7 +17,7 @@ MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 100, 60, 400
 CSS = """
 .wb-answer { font-size: clamp(1.1rem, 4vw, 1.45rem); font-weight: 500; line-height: 1.35;
   margin: 0 0 12px; overflow-wrap: anywhere; }
-.wb-values { display: grid; grid-template-columns: repeat(auto-fill, minmax(128px, 1fr));
+.wb-values { display: grid; grid-template-columns: repeat(auto-fit, minmax(112px, 1fr));
   gap: 8px; margin: 0; }
 .wb-values > div { background: #8881; border-radius: 6px; padding: 6px 10px; display: grid;
   grid-template-rows: 1fr; }
@@ -135,7 +135,7 @@ def plain_table(
     aligned = [
         ' class="wb-number"'
         if column.dtype.kind in "iuf"
-        else ' class="wb-short"' * all(len(str(cell)) <= 20 for cell in column)
+        else ' class="wb-short"' * all(len(str(cell)) <= 26 for cell in column)
         for _, column in shown.items()
     ]
     ways = [(rounding or {}).get(name, "nearest") for name in shown.columns]

@@ -38,7 +38,7 @@ class Painter:
         ready = all(task.table is not None and task.state != "failed" for task in tasks)
         settings = {name: getattr(state.result.lab, name) for name in panel.settings}
         inputs = [*tables, state.pinned, settings]
-        if ready and self._differs(inputs) and postpone:
+        if ready and self._differs(inputs) and postpone and self.chart is not None:
             self.behind, tasks = True, [Task(None)]
         elif ready and self._differs(inputs):
             self._inputs = inputs

@@ -1,6 +1,7 @@
 """The dashboard server, and the entry points that the files in apps/ call."""
 
 import errno
+import gc
 import logging
 import secrets
 import socket
@@ -121,4 +122,6 @@ def _warm_once(names: tuple[str, ...]) -> None:
             except Exception:
                 _LOG.exception("The %s lab could not be warmed", lab.key)
 
+    # The libraries are loaded for good; walking their objects would stall a repaint now and then.
+    gc.freeze()
     threading.Thread(target=warm, name="warm", daemon=True).start()

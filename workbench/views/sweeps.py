@@ -1,7 +1,6 @@
 """The sweeps page: build a grid over any lab, and watch its points arrive."""
 
 import math
-import threading
 import time
 from typing import Any
 
@@ -16,9 +15,11 @@ from workbench.sweep.spec import Spec
 from workbench.sweep.status import duration
 from workbench.views import markup, shell
 from workbench.views.controls import Form
+from workbench.views.downloads import download_button
+from workbench.views.repaints import Repaints
 from workbench.views.session import Session, Snapshot
 from workbench.views.sweeps_grid import FIELD, AxisEditor, whole_number
-from workbench.views.sweeps_results import Results, download_button
+from workbench.views.sweeps_results import Results
 from workbench.views.sweeps_run import MOST_POINTS, MOST_SECONDS, Run
 
 _QUESTION = "How does a lab's answer change over one or two of its settings?"
@@ -43,8 +44,8 @@ class SweepsPage:
 
     def __init__(self) -> None:
         self._document = pn.state.curdoc
-        self._scheduled = threading.Lock()
-        self._loaded = self._painting = False
+        self._repaints = Repaints(self._repaint)
+        self._painting = False
         self._run: Run | None = None
         self._refusal = ""
         self._rested_at = 0.0
@@ -72,12 +73,10 @@ class SweepsPage:
         self._lab.param.watch(self._lab_chosen, "value")
         self._preset.param.watch(self._preset_chosen, "value")
         self._paint()
-        pn.state.onload(self._on_load)
-        pn.state.on_session_destroyed(lambda _, close=self.close: close())
+        self._repaints.start(on_close=self.close)
 
     def close(self) -> None:
         """Free the cluster when the visitor has left."""
-        self._loaded = False
         self._session.close()
         self._cancel()
 
@@ -118,7 +117,7 @@ class SweepsPage:
         lab = labs.find(self._lab.value)
         # The session checks the fixed settings and finds a table's columns, off the event loop.
         self._session = Session(lab(), parts=())
-        self._session.notify = self._schedule
+        self._session.notify = self._repaints.request
         self._form = Form(lab, self._session.change)
         self._fixed.objects = [self._form.view]
         self._presets = {key: lab.configure({}, preset=key).in_use() for key in lab.presets}
@@ -173,25 +172,14 @@ class SweepsPage:
     def _grid(self) -> dict[str, Any]:
         return {axis.name: axis.values() for axis in self._axes if axis.name}
 
-    def _on_load(self) -> None:
-        # Painting before the browser has the page would send it changes to models it lacks.
-        self._loaded = self._document is not None
-        self._schedule()
-
     def _progressed(self) -> None:
         if self._run is None or self._run.finished.is_set() or time.monotonic() >= self._rested_at:
-            self._schedule()
-
-    def _schedule(self) -> None:
-        if self._loaded and self._scheduled.acquire(blocking=False):
-            self._document.add_next_tick_callback(self._repaint)
+            self._repaints.request()
 
     def _repaint(self) -> None:
-        self._scheduled.release()
         started, self._rested_at = time.monotonic(), math.inf
         try:
-            with pn.io.hold(self._document), self._document.models.freeze():
-                self._paint()
+            self._paint()
         finally:
             now = time.monotonic()
             self._rested_at = now + max(_LEAST_REST, _REST_RATIO * (now - started))

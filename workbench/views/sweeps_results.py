@@ -1,7 +1,5 @@
 """The cards that show a visitor's sweep as it runs: its chart, its table and its downloads."""
 
-import asyncio
-import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +14,7 @@ from workbench.datasets import UserFile
 from workbench.sweep import axes
 from workbench.sweep.spec import Spec
 from workbench.views import export, export_worker, markup, shell, sweeps_chart
-from workbench.views.downloads import Download
+from workbench.views.downloads import download_button
 from workbench.views.live_chart import LiveChart
 from workbench.views.sweeps_run import Run
 
@@ -192,28 +190,6 @@ class Results:
             return self._named(kind), export_worker.call(self._plot.file, self._rows, kind)
 
         return make
-
-
-def download_button(label: str, make: Callable[[], tuple[str, bytes]], problem: Any) -> Any:
-    """Return a button for the file that `make` names and fills; a refusal goes to `problem`."""
-
-    async def download() -> io.BytesIO | None:
-        button.loading = True
-        try:
-            button.filename, content = await asyncio.to_thread(make)
-        except InputError as error:
-            problem.object = markup.errors([str(error)])
-            return None
-        finally:
-            button.loading = False
-        problem.object = ""
-        return io.BytesIO(content)
-
-    button = Download(
-        label=label, callback=download, filename=label, variant="outlined", size="small",
-        icon="download", margin=(0, 8, 8, 0),
-    )  # fmt: skip
-    return button
 
 
 def to_python(spec: Spec) -> str:
