@@ -29,6 +29,7 @@ def main() -> None:
     for _, same_source in groupby(claims, key=lambda claim: claim.source):
         for index, claim in enumerate(same_source):
             source, *cells = (cell.replace("|", r"\|") for cell in astuple(claim))
+            cells[-1] = cells[-1][0].upper() + cells[-1][1:]
             lines.append(f"| {'' if index else source} | {' | '.join(cells)} |\n")
     PAGE.write_text(OPENING + "".join(lines), encoding="utf-8")
 

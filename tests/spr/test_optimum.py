@@ -65,7 +65,7 @@ def test_matches_enumeration_from_tiny_to_huge_epsilon(weights, epsilon, diverge
     assert best.utility == pytest.approx(expected, rel=1e-9, abs=1e-300)
 
 
-@pytest.mark.parametrize("divergence", ["kl", "reverse_kl", "chi2", spr.Renyi(3)], ids=str)
+@pytest.mark.parametrize("divergence", ["kl", "reverse_kl", "chi2", spr.Renyi(3)])
 @pytest.mark.parametrize("limit", [None, 2, 3])
 def test_tiny_masses_are_not_lost(divergence, limit):
     weights = [1e-200, 1e-3, 1, 2, 1e-20], [1e-25, 1e-30, 2, 1, 1e-150]
@@ -148,14 +148,14 @@ def test_no_exponent_beats_the_chernoff_certificate(epsilon, spread):
     assert best.gap <= 0.02 * best.utility
 
 
-@pytest.mark.parametrize("divergence", ["kl", "tv", "chernoff", spr.Renyi(2), KL_ARRAYS], ids=str)
+@pytest.mark.parametrize("divergence", ["kl", "tv", "chernoff", spr.Renyi(2), KL_ARRAYS])
 def test_utility_by_outputs_equals_separate_solves(divergence):
     p0, p1 = random_pair(9)
     expected = [spr.optimal_mechanism(p0, p1, 6, divergence, s).utility for s in range(1, 12)]
     assert spr.utility_by_outputs(p0, p1, 6, divergence, most=11) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("divergence", [*DIVERGENCES, "chernoff", KL_ARRAYS], ids=str)
+@pytest.mark.parametrize("divergence", [*DIVERGENCES, "chernoff", KL_ARRAYS])
 @pytest.mark.parametrize(
     ("p0", "p1", "epsilon"),
     [([1, 2, 3, 0], [0.1, 0.2, 0.3, 0], 2), ([1, 2], [2, 1], 0), ([5], [1], 1)],

@@ -1,8 +1,6 @@
 """The `workbench` command. Each subcommand imports its heavy libraries only when it runs."""
 
 import argparse
-import importlib
-import importlib.util
 import sys
 from collections.abc import Sequence
 

@@ -165,7 +165,7 @@ class SprLab(TableLab):
                 "and the table has none"
             )
         # Fewest classes first and, among those, the last column, where a label usually stands.
-        return {name: name for name in sorted(usable[::-1], key=counts.__getitem__)}
+        return {name: name for name in sorted(usable, key=lambda name: -counts[name])[::-1]}
 
     @shared(reads=_SPLIT)
     def first_classes(self) -> dict[str, str]:
