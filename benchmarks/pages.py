@@ -56,9 +56,12 @@ def main(names: list[str]) -> None:
     harness.heading(
         "Pages: first paint; repaint of the answer and first panel; of all quick panels"
     )
-    with driver.dashboard() as server, driver.chromium() as browser:
+    with (
+        driver.dashboard(*(f"--lab={name}" for name in names)) as server,
+        driver.chromium() as browser,
+    ):
         visitor = driver.Visitor(browser)
-        visitor.open(f"{server.url}/{labs.available()[-1]}")  # the server warms this one last
+        visitor.open(f"{server.url}/{names[-1]}")  # the server warms this one last
         for name in names:
             start = time.perf_counter()
             visitor.page.goto(f"{server.url}/{name}")

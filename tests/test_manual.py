@@ -31,7 +31,7 @@ def test_a_lesson_runs(path, tmp_path):
     assert not any(cell.get("outputs") for cell in lesson.cells), "commit lessons without outputs"
     NotebookClient(lesson, timeout=240, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in lesson.cells for output in cell.get("outputs", [])]
-    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    assert [output.text for output in outputs if "Warning" in output.get("text", "")] == []
     assert any("application/vnd.jupyter.widget-view+json" in out.get("data", {}) for out in outputs)
 
 

@@ -19,6 +19,11 @@ ROOT = Path(__file__).resolve().parents[2]
 # In milliseconds. The first visit may wait for Numba.
 PATIENCE = int(os.environ.get("WORKBENCH_PATIENCE", 120)) * 1000
 expect.set_options(timeout=PATIENCE)
+# No name but loopback's resolves. Intercepting requests instead would turn off the cache.
+_FLAGS = [
+    "--disable-gpu",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+]
 CHART_DATA = """() => JSON.stringify(Bokeh.documents.flatMap((document) =>
   [...document.all_models].filter((model) => model.type === "ColumnDataSource")
     .map((source) => source.columns().map((name) => String(source.get_column(name))))))"""
@@ -42,9 +47,7 @@ def chromium_path():
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium_path(), args=["--disable-gpu"]
-        )
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=_FLAGS)
         yield browser
         browser.close()
 
@@ -104,18 +107,19 @@ class Visitor:
     """One browser profile. `faults` collects console errors and requests that would leave."""
 
     def __init__(self, browser, width=1400, height=1000):
-        self.context = browser.new_context(viewport={"width": width, "height": height})
+        window = {"width": width, "height": height}
+        self.context = browser.new_context(viewport=window, reduced_motion="reduce")
         self.context.set_default_timeout(PATIENCE)
         self.faults = []
-        self.context.route(_leaves_loopback, self._block)
+        self.context.on("request", self._requested)
         self.page = self.context.new_page()
         self.page.on("pageerror", lambda error: self.faults.append(f"page error: {error}"))
         self.page.on("console", self._heard)
         self.answer = self.page.locator(".answer .wb-answer")
 
-    def _block(self, route):
-        self.faults.append(f"outside request: {route.request.url}")
-        route.abort()
+    def _requested(self, request):
+        if _leaves_loopback(request.url):
+            self.faults.append(f"outside request: {request.url}")
 
     def _heard(self, message):
         if message.type == "error":
@@ -127,8 +131,14 @@ class Visitor:
 
     def settle(self):
         """Wait until the lab has nothing left to compute, and return its answer."""
-        expect(self.page.locator(".status .wb-state")).to_have_text("Up to date")
+        self.wait_for_text(".status", "Up to date")
         return self.answer.inner_text()
+
+    def wait_for_text(self, selector, text, *, present=True):
+        """Poll one of our HTML panes. `expect` searches the whole page each time, which is dear."""
+        pane = self.page.locator(selector).element_handle()
+        script = "([pane, text, is]) => pane.shadowRoot.textContent.includes(text) === is"
+        self.page.wait_for_function(script, arg=[pane, text, present], polling=50)
 
     def chart_data(self):
         return self.page.evaluate(CHART_DATA)
@@ -144,15 +154,15 @@ class Visitor:
     def choose(self, name, label):
         """Pick from a setting's menu, or from the presets if the name is "preset"."""
         menu = self.page.locator(".preset") if name == "preset" else self.control(name)
-        menu.get_by_role("combobox").click()
-        self.page.get_by_role("menuitem", name=label, exact=True).click()
+        menu.locator("[role=combobox]").click()
+        self.page.locator("[role=menuitem]").get_by_text(label, exact=True).click()
 
     def upload(self, path, name="file"):
         self.control(name).locator("input[type=file]").set_input_files(path)
 
     def download(self, label):
         with self.page.expect_download() as started:
-            self.page.get_by_role("button", name=re.compile(f"{label}$")).click()
+            self.page.locator("button", has_text=re.compile(f"{label}$")).click()
         return started.value.suggested_filename, Path(started.value.path()).read_bytes()
 
     def close(self):

@@ -4,30 +4,28 @@ from playwright.sync_api import expect
 from tests.browser import driver
 from workbench import labs
 from workbench.labs import Result
-from workbench.views import sliders
+from workbench.views import links, sliders
 
 
 @pytest.mark.parametrize("name", labs.available())
-def test_presets_a_change_and_the_link(name, server, visit):
-    lab, visitor = labs.find(name), visit()
-    page = visitor.page
-    visitor.open(f"{server.url}/{name}")
-    values = page.locator(".answer .wb-values")
-
+def test_a_link_a_change_and_every_preset(name, server, visit):
+    lab, visitor = labs.find(name), visit(width=1000, height=600)
     setting = driver.main_control(lab)
-    stops = sliders.stops(lab.settings()[setting])
-    at = sliders.nearest(stops, getattr(lab(), setting))
-    value, before = stops[at + 3 if at + 3 < len(stops) else at - 3], values.text_content()
-    visitor.type(setting, str(value))
-    expect(values).not_to_have_text(before)
-    changed = visitor.settle()
-    assert changed == Result.of(lab(**{setting: value})).answer
-    assert page.locator(".link .wb-code").inner_text() == page.url
-    assert visitor.open(page.url) == changed
+    declared = lab.settings()[setting]
+    stops = sliders.stops(declared)
+    moved = lab(**{setting: stops[sliders.nearest(stops, declared.default) + 3]})
+    page, link = visitor.page, f"{server.url}/{name}?{links.to_query(moved)}"
+    assert visitor.open(link) == Result.of(moved).answer
+    assert page.locator(".link .wb-code").inner_text() == link
+
+    values = page.locator(".answer .wb-values").text_content()
+    visitor.type(setting, declared.spell(declared.default))
+    visitor.wait_for_text(".answer", values, present=False)
+    visitor.settle()
+    assert page.url == f"{server.url}/{name}?{links.to_query(lab())}"
 
     for key, preset in list(lab.presets.items())[1:]:
-        link = page.locator(".link .wb-code").inner_text()
         visitor.choose("preset", preset.title)
-        expect(page.locator(".link .wb-code")).not_to_have_text(link)
+        visitor.wait_for_text(".link", links.to_query(lab.configure({}, preset=key)))
         assert visitor.settle(), key
         expect(page.locator(".wb-error")).to_have_count(0)

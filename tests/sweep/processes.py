@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -28,6 +29,8 @@ def python(*arguments, cwd=ROOT, quiet=False, **environment):
     with subprocess.Popen(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
+        # A test run started in the background would pass on its deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         env={**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]), **environment},
         stdout=output,
         stderr=output,

@@ -17,6 +17,12 @@ OnChange = Callable[[str, Callable[[], object]], None]
 _FIELD = {"sizing_mode": "stretch_width", "margin": (7, 0), "size": "small"}
 
 
+class QuickSlider(pmui.IntSlider):  # type: ignore[misc]
+    """A slider without Panel's pause of 50 ms. The session drops stale requests itself."""
+
+    _debounce = 1
+
+
 class Control:
     """The widgets of one setting, in `view`."""
 
@@ -29,7 +35,7 @@ class Control:
         self._field.param.watch(self._edited, "value")
         self.view = self._field
         if self._stops:
-            self._slider = pmui.IntSlider(
+            self._slider = QuickSlider(
                 start=0,
                 end=len(self._stops) - 1,
                 value=sliders.nearest(self._stops, setting.default),
@@ -39,7 +45,7 @@ class Control:
                 size="small",
                 sizing_mode="stretch_width",
                 margin=(-8, 8, 0, 8),
-                sx=_LABEL_ONLY_READ_ALOUD,
+                sx=_PLAIN_SLIDER,
             )
             self._slider.param.watch(self._slid, "value")
             self.view = shell.column(self._field, self._slider)
@@ -142,7 +148,11 @@ class Form:
                 self._columns[group].objects = views
 
 
-_LABEL_ONLY_READ_ALOUD = {"& .MuiFormLabel-root": {"display": "none"}}
+# The label is only read aloud, and the thumb does not glide.
+_PLAIN_SLIDER = {
+    "& .MuiFormLabel-root": {"display": "none"},
+    "& *": {"transition": "none !important"},
+}
 
 
 def _field(setting: Setting) -> Any:

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 import panel as pn
 import panel_material_ui as pmui
+from panel.util import edit_readonly
 
 from workbench import labs
 from workbench.labs.registry import TOPICS
@@ -115,6 +116,9 @@ def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
         dark_theme=query_arguments().get("theme") == "dark",
         busy_indicator=None,
     )
+    # Material ties this to the whole server, so that any visitor's click would redraw every page.
+    with edit_readonly(built):
+        built.busy = False
 
     def fit_to_phone(_: Any) -> None:
         built.sidebar_open, opener.visible = False, bool(sidebar)
