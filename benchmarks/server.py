@@ -50,6 +50,7 @@ async def open_and_close(server: driver.Server, epsilon: float) -> None:
         token = re.findall(r'"token":"([^"]+)"', page.read().decode())[0]
     address = f"ws://localhost:{server.port}/spr/ws"
     socket = await websocket_connect(address, subprotocols=["bokeh", token])
+    await socket.read_message()  # the server is not listening until it has said hello
     for kind, content in ("PULL-DOC-REQ", {}), ("PATCH-DOC", {"events": [_READY]}):
         for fragment in {"msgid": kind, "msgtype": kind}, {}, content:
             await socket.write_message(json.dumps(fragment))

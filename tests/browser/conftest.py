@@ -5,10 +5,13 @@ import pytest
 from tests.browser import driver
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if "browser" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.browser)
+        if "server" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.xdist_group("server"))  # so that only one is warmed
 
 
 @pytest.fixture(scope="session")

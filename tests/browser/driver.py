@@ -138,7 +138,7 @@ class Visitor:
         """Poll one of our HTML panes. `expect` searches the whole page each time, which is dear."""
         pane = self.page.locator(selector).element_handle()
         script = "([pane, text, is]) => pane.shadowRoot.textContent.includes(text) === is"
-        self.page.wait_for_function(script, arg=[pane, text, present], polling=50)
+        self.page.wait_for_function(script, arg=[pane, text, present], polling=100)
 
     def chart_data(self):
         return self.page.evaluate(CHART_DATA)

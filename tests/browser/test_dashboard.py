@@ -5,13 +5,10 @@ import urllib.error
 import urllib.request
 
 import psutil
-import pytest
 from playwright.sync_api import expect
 
 import workbench
 from tests.browser import driver
-
-pytestmark = pytest.mark.xdist_group("dashboard")
 
 
 def test_from_the_overview_to_a_pinned_and_exported_result(server, visit):

@@ -38,14 +38,14 @@ def awkward_file(tmp_path):
 
 
 def asked_for_a_file(visit, url):
-    visitor = visit()
+    visitor = visit(width=1000, height=700)
     visitor.page.goto(url)
-    expect(visitor.page.locator(".wb-error").first).to_contain_text("file is needed")
+    visitor.wait_for_text(".answer", "file is needed")
     return visitor
 
 
 def shows(visitor, text):
-    expect(visitor.page.get_by_text(text).first).to_be_attached()
+    visitor.wait_for_text(".answer", text)
 
 
 @pytest.mark.parametrize("lab", LABS)

@@ -20,11 +20,11 @@ CSS = """
 .wb-values { display: grid; grid-template-columns: repeat(auto-fit, minmax(112px, 1fr));
   gap: 8px; margin: 0; }
 .wb-values > div { background: #8881; border-radius: 6px; padding: 6px 10px; display: grid;
-  grid-template-rows: 1fr; }
+  grid-row: span 2; grid-template-rows: subgrid; gap: 2px; }
 .wb-values dt, .wb-kind, .wb-note, .wb-caption, .wb-state { font-size: 0.8rem; opacity: 0.78; }
 .wb-values dd { margin: 0; font-size: 1.1rem; font-weight: 500; overflow-wrap: anywhere; }
-.wb-kind { font-weight: 400; white-space: nowrap; }
-.wb-values .wb-pinned { font-size: 0.8rem; font-weight: 400; }
+.wb-kind, .wb-pinned { display: block; font-weight: 400; }
+.wb-pinned { font-size: 0.8rem; }
 .wb-note, .wb-caption { margin: 6px 0 0; line-height: 1.4; overflow-wrap: anywhere; }
 .wb-warning, .wb-error { border-left: 4px solid #E69F00; background: #E69F0022; margin: 8px 0;
   padding: 6px 10px; border-radius: 4px; font-size: 0.9rem; overflow-wrap: anywhere; }
@@ -39,6 +39,7 @@ CSS = """
 .wb-scroll { overflow: auto; max-height: 720px; }
 .wb-table { border-collapse: collapse; width: 100%; font-size: 0.85rem; }
 .wb-table th, .wb-table td { padding: 6px 8px; text-align: left; border-bottom: 1px solid #8884; }
+.wb-table .wb-long { min-width: 14em; }
 .wb-table .wb-short { white-space: nowrap; }
 .wb-table .wb-number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
 .wb-code { background: #8881; border-radius: 6px; padding: 8px 10px; margin: 4px 0 10px;
@@ -65,9 +66,9 @@ def answer(result: Result, pinned: Result | None = None) -> str:
         if name in earlier and earlier[name].label == value.label:
             other = earlier[name].kind
             differs = f" ({other})" if other and other != value.kind else ""
-            before = tag("dd", "pinned", f"pinned: {earlier[name].text}{differs}")
+            before = tag("span", "pinned", f"pinned: {earlier[name].text}{differs}")
         cells.append(
-            f"<div><dt>{escape(value.label)}</dt><dd>{escape(value.text)}{kind}</dd>{before}</div>"
+            f"<div><dt>{escape(value.label)}</dt><dd>{escape(value.text)}{kind}{before}</dd></div>"
         )
     pin = [_pin_note(result.lab, pinned)] if pinned else []
     return "".join(
@@ -135,7 +136,7 @@ def plain_table(
     aligned = [
         ' class="wb-number"'
         if column.dtype.kind in "iuf"
-        else ' class="wb-short"' * all(len(str(cell)) <= 26 for cell in column)
+        else f' class="wb-{"short" if all(len(str(cell)) <= 26 for cell in column) else "long"}"'
         for _, column in shown.items()
     ]
     ways = [(rounding or {}).get(name, "nearest") for name in shown.columns]

@@ -48,7 +48,7 @@ def draw_blocks(blocks: pd.DataFrame) -> Any:
         xlim=(-0.6, count - 0.4),
         ylim=(bottom, top),
         xticks=_ticks(names),
-        xrotation=35 if count <= _MOST_NAMES and max(map(len, names)) > 3 else 0,
+        xrotation=55 if count <= _MOST_NAMES and max(map(len, names)) > 3 else 0,
         hover_tooltips=[("True answer", "@symbol"), ("Block", "@output")],
     )
 
@@ -106,6 +106,7 @@ PANELS = (
         "reported. A bar that reaches the edge is infinite.",
         parts=("blocks",),
         draw=draw_blocks,
+        height=350,
         wide=True,
         pin=False,
     ),
