@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from playwright.sync_api import expect
 
@@ -6,9 +8,12 @@ from workbench import labs
 from workbench.labs import Result
 from workbench.views import links, sliders
 
+# All the presets take about three minutes more. tests/labs always computes every one.
+PRESETS = slice(1, None) if os.environ.get("WORKBENCH_EVERY_PRESET") else slice(1, 2)
+
 
 @pytest.mark.parametrize("name", labs.available())
-def test_a_link_a_change_and_every_preset(name, server, visit):
+def test_a_link_a_change_and_presets(name, server, visit):
     lab, visitor = labs.find(name), visit(width=1000, height=600)
     setting = driver.main_control(lab)
     declared = lab.settings()[setting]
@@ -24,7 +29,7 @@ def test_a_link_a_change_and_every_preset(name, server, visit):
     visitor.settle()
     assert page.url == f"{server.url}/{name}?{links.to_query(lab())}"
 
-    for key, preset in list(lab.presets.items())[1:]:
+    for key, preset in list(lab.presets.items())[PRESETS]:
         visitor.choose("preset", preset.title)
         visitor.wait_for_text(".link", links.to_query(lab.configure({}, preset=key)))
         assert visitor.settle(), key

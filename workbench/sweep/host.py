@@ -24,6 +24,8 @@ def serve(workers: int) -> None:
         {
             "distributed.scheduler.http.routes": [],
             "distributed.worker.http.routes": [],
+            # It would drop a worker's copy of the job between batches, with its parsed table.
+            "distributed.scheduler.active-memory-manager.start": False,
             "distributed.scheduler.allowed-failures": 1,
             "distributed.worker.profile.enabled": False,
         }

@@ -21,8 +21,8 @@ CSS = """
   gap: 8px; margin: 0; }
 .wb-values > div { background: #8881; border-radius: 6px; padding: 6px 10px; display: grid;
   grid-row: span 2; grid-template-rows: subgrid; gap: 2px; }
-.wb-values dt, .wb-kind, .wb-note, .wb-caption, .wb-state { font-size: 0.8rem; opacity: 0.78; }
-.wb-values dd { margin: 0; font-size: 1.1rem; font-weight: 500; overflow-wrap: anywhere; }
+.wb-label, .wb-kind, .wb-note, .wb-caption, .wb-state { font-size: 0.8rem; opacity: 0.78; }
+.wb-value { font-size: 1.1rem; font-weight: 500; overflow-wrap: anywhere; }
 .wb-kind, .wb-pinned { display: block; font-weight: 400; }
 .wb-pinned { font-size: 0.8rem; }
 .wb-note, .wb-caption { margin: 6px 0 0; line-height: 1.4; overflow-wrap: anywhere; }
@@ -68,14 +68,15 @@ def answer(result: Result, pinned: Result | None = None) -> str:
             differs = f" ({other})" if other and other != value.kind else ""
             before = tag("span", "pinned", f"pinned: {earlier[name].text}{differs}")
         cells.append(
-            f"<div><dt>{escape(value.label)}</dt><dd>{escape(value.text)}{kind}{before}</dd></div>"
+            f"<div><div class='wb-label'>{escape(value.label)}</div>"
+            f"<div class='wb-value'>{escape(value.text)}{kind}{before}</div></div>"
         )
     pin = [_pin_note(result.lab, pinned)] if pinned else []
     return "".join(
         [
             tag("p", "answer", summary.answer),
             *(tag("p", "warning", text) for text in summary.warnings),
-            f'<dl class="wb-values">{"".join(cells)}</dl>',
+            f'<div class="wb-values">{"".join(cells)}</div>',
             *(tag("p", "note", text) for text in (*pin, *summary.notes)),
         ]
     )
