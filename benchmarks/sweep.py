@@ -18,7 +18,7 @@ from workbench import sweep
 from workbench.core import Kind, threads
 from workbench.labs import Lab, Result, Summary, Value, settings
 
-HEAVY_POINTS, HEAVY_SECONDS = 120, 30.0
+HEAVY_POINTS, HEAVY_SECONDS = 120, 90.0
 
 
 class RandomisedResponse(Lab):

@@ -77,7 +77,7 @@ def test_tiny_masses_are_not_lost(divergence, limit):
 @pytest.mark.parametrize("seed", range(24))
 def test_fast_solver_equals_the_cubic_program(seed):
     rng = np.random.default_rng(seed)
-    p0, p1 = random_pair(120, seed, rng.choice([0.1, 1, 50])) * (rng.random((2, 120)) > 0.05)
+    p0, p1 = random_pair(200, seed, rng.choice([0.1, 1, 50])) * (rng.random((2, 200)) > 0.05)
     epsilon, limit = rng.uniform(0.1, 14), rng.choice([None, 2, 5, 17])
     for divergence in DIVERGENCES:
         fast = spr.optimal_mechanism(p0, p1, epsilon, divergence, limit)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from workbench.core.checks import Floats, Ints
 
 SAFE_EXPONENT = 500.0
+MOST_BLOCKS_ZOOMED = 30
 # Calls, with their counting of references to the arrays, would cost as much as the arithmetic.
 _INLINED = {"forceinline": True, "error_model": "numpy"}
 # Columns of `PowerScores.rows`, which has a row for each cut.
@@ -41,6 +42,28 @@ class PowerScores(NamedTuple):
 @register_jitable
 def _log_weight(weight: float, epsilon: float) -> float:
     return max(math.log(weight), -epsilon) if weight > 1e-320 else -epsilon
+
+
+@register_jitable(**_INLINED)
+def _log_ratio(first: float, second: float, gap: float, epsilon: float) -> float:
+    if abs(first - second) < 1e-3 * second:
+        return math.log1p(min(max(gap / second, -2e-3), 2e-3))
+    if min(first, second) > 1e-300:
+        return math.log(first / second)
+    return float(_log_weight(first, epsilon) - _log_weight(second, epsilon))
+
+
+@numba.njit(cache=True, nogil=True)
+def farthest_log_ratio(mass0: Floats, mass1: Floats, excess: Floats, epsilon: float) -> float:
+    """Return the log ratio farthest from 0 among the blocks that start at the first level."""
+    floor, gain = math.exp(-epsilon), -math.expm1(-epsilon)
+    sum0 = sum1 = gap = farthest = 0.0
+    for level in range(mass0.size):
+        sum0, sum1, gap = sum0 + mass0[level], sum1 + mass1[level], gap + excess[level]
+        ratio = _log_ratio(floor + gain * sum0, floor + gain * sum1, gain * gap, epsilon)
+        if abs(ratio) > abs(farthest):
+            farthest = ratio
+    return farthest
 
 
 @register_jitable
@@ -86,15 +109,13 @@ def _power_score(scores: Any, start: Any, end: Any) -> Any:
         first = scores.floor + scores.gain * max(mass0, 0.0)
         second = scores.floor + scores.gain * max(mass1, 0.0)
         gap = scores.gain * (rows[end, SUM_EXCESS] - rows[start, SUM_EXCESS])
-        if abs(first - second) < 1e-3 * second:
-            own = math.log1p(min(max(gap / second, -2e-3), 2e-3))
-        elif min(first, second) > 1e-300:
-            own = math.log(first / second)
-        else:
-            own = _log_weight(first, scores.epsilon) - _log_weight(second, scores.epsilon)
+        own = _log_ratio(first, second, gap, scores.epsilon)
         x = min(max(own, rows[start, RATIO_BELOW]), rows[end, RATIO_ABOVE])
-        if scores.order == 1 and x == own and abs(x) >= 1e-3:
-            return first * x - (first - second)  # KL at its own ratio needs no exponential
+        if scores.order == 1:  # KL, the usual choice, has shorter routes
+            if x == own and abs(x) >= 1e-3:
+                return first * x - (first - second)
+            if 0.03 < abs(x) < SAFE_EXPONENT:
+                return first * x - second * (math.exp(x) - 1)
         return _tangent(first, second, gap, x, scores.order, scores.epsilon, scores.shift)
 
     return compiled
@@ -199,11 +220,40 @@ def compiled_best_cuts(scores: PowerScores, size: int, penalty: float) -> Any:
 
 
 @numba.njit(cache=True, nogil=True)
-def compiled_total(scores: PowerScores, cuts: Ints) -> float:
-    total = 0.0
-    for block in range(cuts.size - 1):
-        total += score(scores, cuts[block], cuts[block + 1])
-    return total
+def zoom(scores: PowerScores, cuts: Ints, stride: int) -> Any:
+    """Improve on `cuts` among every `stride`-th one, then ever more finely around the winners."""
+    size, utility = len(scores.rows) - 1, 0.0
+    offered, among = np.zeros(size + 1, dtype=np.bool_), np.empty(size + 1, dtype=np.int64)
+    offered[::stride] = True
+    while True:
+        count = turn0 = turn1 = 0
+        for cut in cuts:
+            for step in range(-6, 7):
+                offered[min(max(cut + step * stride, 0), size)] = True
+        for cut in range(size + 1):
+            if offered[cut]:
+                among[count], offered[cut], count = cut, False, count + 1
+                turn0, turn1 = turn0 + (cut < scores.turn0), turn1 + (cut < scores.turn1)
+        few = PowerScores(
+            scores.rows[among[:count]], turn0, turn1,
+            scores.epsilon, scores.floor, scores.gain, scores.order, scores.shift,
+        )  # fmt: skip
+        first_round = utility == 0
+        while True:
+            trial = among[compiled_best_cuts(few, count - 1, utility * scores.floor)]
+            reached = 0.0
+            for block in range(trial.size - 1):
+                reached += score(scores, trial[block], trial[block + 1])
+            reached /= scores.gain + (trial.size - 1) * scores.floor
+            if not reached > utility:
+                break
+            settled = trial.size == cuts.size and not first_round
+            cuts, utility, first_round = trial, reached, False
+            if settled:
+                break
+        if stride == 1 or cuts.size > MOST_BLOCKS_ZOOMED:
+            return cuts, utility
+        stride = max(stride // 4, 1)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from workbench.core import InputError, checks
 from workbench.core.checks import Floats, Ints
+from workbench.spr.kernels import farthest_log_ratio
 
 MOST_SYMBOLS = 5_000_000
 MOST_EPSILON = 10_000
@@ -95,7 +96,8 @@ class Problem:
         levels[order] = np.concatenate([[0], np.cumsum(rises)])
         sorted0, sorted1 = first[order], second[order]
         mass0, mass1, excess = (
-            np.add.reduceat(mass, starts) for mass in (sorted0, sorted1, sorted0 - sorted1)
+            mass if starts.size == mass.size else np.add.reduceat(mass, starts)
+            for mass in (sorted0, sorted1, sorted0 - sorted1)
         )
         return cls(first, second, epsilon, levels, mass0, mass1, excess, ratios[starts])
 
@@ -115,7 +117,7 @@ class Problem:
 
     def split_at(self, log_ratio: float) -> Ints:
         """Return the cuts that part the ratios below this one from the rest."""
-        return np.unique([0, np.searchsorted(self.log_ratios, log_ratio - _TIE), self.size])
+        return np.array(sorted({0, int(self.log_ratios.searchsorted(log_ratio - _TIE)), self.size}))
 
     def labels(self, cuts: Ints) -> Ints:
         """Return each symbol's block."""
@@ -124,14 +126,11 @@ class Problem:
     @cached_property
     def log_ratio_range(self) -> tuple[float, float]:
         """The least and greatest log ratio of any output: the lowest or the highest levels'."""
-
-        def ratios(side: slice) -> Floats:
-            sums = (np.cumsum(mass[side]) for mass in (self.mass0, self.mass1, self.excess))
-            return Outputs(next(sums), next(sums), next(sums), self.epsilon).log_ratios
-
         middle = int(np.searchsorted(self.log_ratios, 0))
-        low, high = ratios(slice(middle)), ratios(slice(None, middle - 1 if middle else None, -1))
-        return float(low.min(initial=0)), float(high.max(initial=0))
+        masses = self.mass0, self.mass1, self.excess
+        low = farthest_log_ratio(*(mass[:middle] for mass in masses), self.epsilon)
+        high = farthest_log_ratio(*(mass[middle:][::-1].copy() for mass in masses), self.epsilon)
+        return min(low, 0.0), max(high, 0.0)
 
 
 def distributions(p0: ArrayLike, p1: ArrayLike) -> tuple[Floats, Floats]:

@@ -40,9 +40,10 @@ class Search(ABC):
         )
         return self.scores(Outputs(mass0, mass1, excess, problem.epsilon))
 
-    def first_guess(self) -> Ints:
-        """Return a partition to improve on: the binary mechanism's, unless a better is cheap."""
-        return self.problem.split_at(0)
+    def first_guess(self) -> tuple[Ints, float]:
+        """Return a partition to improve on, here the binary one, and at most its `score`."""
+        cuts = self.problem.split_at(0)
+        return cuts, self.score(cuts)
 
     @abstractmethod
     def scores(self, outputs: Outputs) -> Floats:
@@ -76,27 +77,12 @@ class PowerSearch(Search):
         layer: Layer = kernels.compiled_add_block(self._tangents, before, blocks)
         return layer
 
-    def first_guess(self) -> Ints:
+    def first_guess(self) -> tuple[Ints, float]:
         """Solve among a few cuts, then zoom in on the winners. One full pass usually confirms."""
-        tangents, size = self._tangents, self.problem.size
-        cuts, utility = self.problem.split_at(0), 0.0
-        stride = size // _COARSE_CUTS
-        if stride < 2:
-            return cuts
-        among = np.union1d(np.arange(0, size, stride), cuts)
-        while True:
-            turn0, turn1 = among.searchsorted([tangents.turn0, tangents.turn1]).tolist()
-            few = tangents._replace(rows=tangents.rows[among], turn0=turn0, turn1=turn1)
-            while True:
-                trial = among[kernels.compiled_best_cuts(few, among.size - 1, utility * few.floor)]
-                total = few.gain + (trial.size - 1) * few.floor
-                if not (reached := kernels.compiled_total(tangents, trial) / total) > utility:
-                    break
-                cuts, utility = trial, reached
-            if stride == 1 or cuts.size > _COARSE_CUTS / 2:
-                return cuts
-            stride = max(stride // 4, 1)
-            among = np.unique(np.clip(cuts[:, None] + stride * np.arange(-6, 7), 0, size))
+        if (stride := self.problem.size // _COARSE_CUTS) < 2:
+            return super().first_guess()
+        cuts, utility = kernels.zoom(self._tangents, self.problem.split_at(0), stride)
+        return cuts, utility
 
     @cached_property
     def _tangents(self) -> kernels.PowerScores:

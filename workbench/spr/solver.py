@@ -24,8 +24,7 @@ def best_partition(search: Search, max_outputs: int | None) -> Ints:
 def _unlimited(search: Search) -> Ints:
     """Dinkelbach's method: charge each block the utility so far, until that stops rising."""
     problem = search.problem
-    cuts = search.first_guess()
-    utility = search.score(cuts)
+    cuts, utility = search.first_guess()
     while True:
         progress.report()
         trial = search.best_cuts(utility * math.exp(-problem.epsilon))
