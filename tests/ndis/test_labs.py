@@ -55,7 +55,8 @@ def test_uploaded_and_typed_gaussians_give_the_pairs_delta(tmp_path, content):
     ("content", "message"),
     [
         (b"", "must hold numbers"),
-        (b"a,b\n1,2", "got 'a' in row 1"),
+        (b"0,5\t1\n", "mixes commas"),
+        (b"a,b\n1,2", "row 1 of file .* got 'a'"),
         (b"1,2\n3", "1 in row 2"),
         (b"1,2\n3,4", "needs 6 rows"),
         (b'{"mean0": [0]}', "lacks cov0"),

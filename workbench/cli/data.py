@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from workbench.cli.progress_bar import progress_bar
+
 
 def add_parser(commands: Any) -> None:
     """Add the command to the program's subparsers."""
@@ -36,29 +38,12 @@ def _list(_: argparse.Namespace) -> int:
 
 def _fetch(arguments: argparse.Namespace) -> int:
     from workbench.core import checks
+    from workbench.datasets import fetch
     from workbench.datasets.catalogue import CATALOGUE
 
     for name in [checks.one_of("NAME", name, CATALOGUE) for name in arguments.names]:
-        entry, path = CATALOGUE[name], _with_progress_bar(name)
+        with progress_bar(f"Fetching {name}"):
+            entry, path = CATALOGUE[name], fetch(name)
         state = "ships with the workbench" if entry.zips is None else f"is in {path}"
         print(f"{name} {state}. Credit: {entry.credit}.")
     return 0
-
-
-def _with_progress_bar(name: str) -> str:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from workbench.core import progress
-    from workbench.datasets import fetch
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(f"Fetching {name}", total=None)
-
-        def show(fraction: float | None, _: str) -> None:
-            if fraction is not None:
-                bar.update(task, total=1, completed=fraction)
-
-        with progress.listen(show):
-            return str(fetch(name))

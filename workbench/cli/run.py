@@ -2,11 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from workbench.core import InputError, checks, progress
+from workbench.cli.progress_bar import progress_bar
+from workbench.core import InputError, checks
 from workbench.core.errors import not_one_of
 
 if TYPE_CHECKING:
@@ -50,7 +49,7 @@ def _run(arguments: argparse.Namespace) -> int:
         from workbench.views import export
 
         export.check_folder(options.out)
-    with _progress_bar():
+    with progress_bar("Working"):
         result = _answer(lab.configure(given, preset=options.preset))
         written = export.save_all(result, options.out, tables) if options.out else []
         printed = [] if options.out else [result.table(name) for name in tables]
@@ -130,25 +129,3 @@ def _describe(result: "Result") -> str:
     ]
     remarks = [*(f"Warning: {text}" for text in summary.warnings), *summary.notes]
     return "\n\n".join(filter(None, [summary.answer, "\n".join(values), "\n".join(remarks)]))
-
-
-@contextmanager
-def _progress_bar() -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Working", total=None)
-
-        def show(fraction: float | None, message: str) -> None:
-            if fraction is not None:
-                bar.update(
-                    task, total=1, completed=fraction, description=escape(message or "Working")
-                )
-
-        with progress.listen(show):
-            yield

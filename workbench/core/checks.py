@@ -132,6 +132,11 @@ def generator(seed: Seed) -> np.random.Generator:
     return np.random.default_rng(None if seed is None else integer("seed", seed, at_least=0))
 
 
+def key(seed: Seed) -> int:
+    """Return one integer from which all of a simulation's streams, on any device, are derived."""
+    return int(generator(seed).integers(2**63))
+
+
 def describe_range(
     at_least: float | None, above: float | None, at_most: float | None, below: float | None
 ) -> str:

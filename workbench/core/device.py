@@ -45,6 +45,11 @@ def namespace(device: str) -> Any:
     return importlib.import_module("cupy") if resolve(device) == "cuda" else np
 
 
+def name_of(xp: Any) -> Literal["cpu", "cuda"]:
+    """Return the device on which an array library keeps its arrays."""
+    return "cuda" if xp.__name__ == "cupy" else "cpu"
+
+
 def to_host(array: Any) -> NDArray[Any]:
     """Copy an array from any namespace into NumPy. CuPy refuses to do so implicitly."""
     if isinstance(array, np.ndarray | np.generic):

@@ -33,6 +33,11 @@ def listed(items: Collection[object], most: int = 6, last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def not_one_of(name: str, value: object, allowed: Iterable[object]) -> InputError:
     """Return the error for an unknown name, suggesting the nearest known one.
 

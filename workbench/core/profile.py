@@ -120,6 +120,11 @@ class PrivacyProfile(ABC):
         return misses
 
 
+def delta_from_log(logs: ArrayLike) -> Floats:
+    """Return δ from ln δ. One too small for a float is still not 0."""
+    return np.where(np.equal(logs, -math.inf), 0.0, np.maximum(np.exp(logs), _LEAST_POSITIVE))
+
+
 def _elementwise(function: Callable[[Floats], Floats], given: Floats) -> float | Floats:
     if given.size == 0:
         return given.copy()

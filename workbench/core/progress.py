@@ -5,7 +5,7 @@ and a listener stops the work by raising `Cancelled`. Threads do not inherit the
 """
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
@@ -59,3 +59,8 @@ def share(start: float, end: float) -> Iterator[None]:
 
     with listen(rescale):
         yield
+
+
+def step(done: int, total: int) -> AbstractContextManager[None]:
+    """Count the block as the next of `total` equal steps, of which `done` are finished."""
+    return share(done / total, (done + 1) / total)

@@ -64,6 +64,18 @@ def gaussian_log_delta(epsilons: ArrayLike, shift: ArrayLike) -> Floats:
     return log_delta
 
 
+def epsilon_before_sampling(epsilons: ArrayLike, rate: float) -> Floats:
+    """Return ln(1 + (e^ε − 1)/rate): the ε that Poisson sampling amplifies to each one given.
+
+    >>> round(float(epsilon_before_sampling(math.log(2), 0.5)), 12) == round(math.log(3), 12)
+    True
+    """
+    given = np.asarray(epsilons, dtype=np.float64)
+    with np.errstate(divide="ignore"):
+        log_odds = given + np.log(-np.expm1(-given)) - math.log(rate)
+    return given if rate == 1 else np.logaddexp(0, log_odds)
+
+
 class GaussianProfile(PrivacyProfile):
     """Two normals of equal variance whose means are `shift` deviations apart.
 

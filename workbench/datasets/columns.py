@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 
 from workbench.core import InputError, progress
 from workbench.core.checks import Floats, Ints
-from workbench.core.errors import listed, not_one_of, shown
+from workbench.core.errors import counted, listed, not_one_of, shown
 from workbench.datasets.cells import MISSING, MISSING_AMONG_NUMBERS, among, blanked, buffers, empty
 from workbench.datasets.header import is_words
 from workbench.datasets.numerals import Numbers, any_numbers, numeral, plain_numbers
 from workbench.datasets.options import Options
 from workbench.datasets.parallel import side_by_side
 from workbench.datasets.records import TOTAL
-from workbench.datasets.remarks import Remarks, counted
+from workbench.datasets.remarks import Remarks
 
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 _SAMPLE = 64

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from workbench.core import InputError, progress
-from workbench.core.errors import shown
+from workbench.core.errors import counted, shown
 from workbench.datasets import limits
 from workbench.datasets.cells import PADDING, Grid, empty, trimmed
 from workbench.datasets.header import Header, find_header
 from workbench.datasets.options import Options
 from workbench.datasets.parallel import side_by_side
-from workbench.datasets.remarks import Remarks, counted, rows_named
+from workbench.datasets.remarks import Remarks, rows_named
 from workbench.datasets.separators import NAMES, NONE, find_separator
 from workbench.datasets.text import PIECE_BYTES, Pieces, Text
 

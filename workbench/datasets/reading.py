@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from workbench.core import InputError
-from workbench.core.errors import listed, shown
+from workbench.core.errors import counted, listed, shown
 from workbench.datasets import decoding, delimited, unpacking
 from workbench.datasets.cells import Grid, empty
 from workbench.datasets.columns import Column, Typist
 from workbench.datasets.header import Header, column_names
 from workbench.datasets.options import Names, Options, Rows
 from workbench.datasets.records import records
-from workbench.datasets.remarks import Remarks, counted
+from workbench.datasets.remarks import Remarks
 from workbench.datasets.user_file import UserFile, read_bytes
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"

@@ -37,11 +37,6 @@ class Remarks:
         )
 
 
-def counted(count: int, noun: str) -> str:
-    """Write a count with its noun."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def rows_named(numbers: Collection[object]) -> str:
     """Write "row 3" or "rows 3 and 7"."""
     return f"row{'' if len(numbers) == 1 else 's'} {listed(numbers)}"

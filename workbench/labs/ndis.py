@@ -10,6 +10,7 @@ import pandas as pd
 from workbench.core import Kind, progress
 from workbench.core import device as devices
 from workbench.core.figures import format_number
+from workbench.core.profile import delta_from_log
 from workbench.datasets import UserFile
 from workbench.labs import common, ndis_inputs, ndis_plane, settings
 from workbench.labs.lab import Lab, Preset, part, shared
@@ -238,7 +239,7 @@ class PairLab(Lab):
         tables = [(name, pair.delta(epsilons, way), Kind.EXACT) for way, name in WAYS.items()]
         for method in limits.methods:
             logs = bounds.log_bound(limits, epsilons, method, cells=12)
-            tables.append((BOUNDS[method], bounds.delta_from_log(logs), Kind.UPPER_BOUND))
+            tables.append((BOUNDS[method], delta_from_log(logs), Kind.UPPER_BOUND))
         return pd.concat(
             [
                 pd.DataFrame(
@@ -269,7 +270,7 @@ class PairLab(Lab):
                     Kind.UPPER_BOUND,
                 ),
             ):
-                rows.append((name, float(bounds.delta_from_log(logs)[0]), kind))
+                rows.append((name, float(delta_from_log(logs)[0]), kind))
         return pd.DataFrame(rows, columns=["method", "delta", "kind"]).astype({"kind": str})
 
     @part("The loss's distribution", reads=_PAIR)
@@ -325,8 +326,8 @@ class PairLab(Lab):
         last = self._least_epsilon(_DEEPEST_DRAWN)
         epsilons = np.linspace(0, last if 0 < last < math.inf else 1, 9)
         tables = []
-        for done, epsilon in enumerate(epsilons.tolist(), 1):
-            with progress.share((done - 1) / epsilons.size, done / epsilons.size):
+        for done, epsilon in enumerate(epsilons.tolist()):
+            with progress.step(done, epsilons.size):
                 tables.append(self._checked(epsilon))
         return pd.concat(tables, ignore_index=True)
 

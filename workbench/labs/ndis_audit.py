@@ -10,12 +10,12 @@ import pandas as pd
 from workbench import ndis
 from workbench.core import InputError, Kind, checks, progress
 from workbench.core.figures import format_number
+from workbench.core.profile import delta_from_log
 from workbench.labs import common, settings
 from workbench.labs.lab import Lab, Preset, part, shared
 from workbench.labs.ndis_mechanisms import EXAMPLES, Claim
 from workbench.labs.summary import Summary, Value
 from workbench.ndis.auditing import Audit
-from workbench.ndis.bounds import delta_from_log
 from workbench.ndis.rows import clip
 
 _SEARCH = ("epsilon", "delta", "rows", "dimension", "max_rows", "pairs", "seed")
@@ -152,7 +152,7 @@ class AuditLab(Lab):
     def lineup(self) -> pd.DataFrame:
         rows = []
         for done, (name, example) in enumerate(EXAMPLES.items()):
-            with progress.share(done / len(EXAMPLES), (done + 1) / len(EXAMPLES)):
+            with progress.step(done, len(EXAMPLES)):
                 found = self._audit(name)
             rows.append((example.title, found.verdict, found.delta, str(found.kind)))
         return pd.DataFrame(rows, columns=["mechanism", "verdict", "delta", "kind"])

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from workbench.core import InputError
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
 from workbench.datasets import UserFile
+from workbench.labs.typed import numbers
 
 MOST_DIMENSIONS = 1_000
 NAMES = ("mean0", "cov0", "mean1", "cov1")
-_MOST_NUMBERS = 2 * MOST_DIMENSIONS * (MOST_DIMENSIONS + 1)
-_ROW_END = re.compile(r"\]\s*,?\s*\[|[;\n]")
-_CELL = re.compile(r'[^\s,\[\]"]+')
+_MOST_WORDS = 2 * MOST_DIMENSIONS * (MOST_DIMENSIONS + 2)  # with room for the keys of JSON
+_ROW_END = re.compile(r"\]\s*,?\s*\[|[;\r\n]")
+_CELL = re.compile(r'[^\s,;\[\]"]+')
 
 
 def ellipse(width: float, height: float, degrees: float) -> Floats:
@@ -37,7 +39,7 @@ def typed(mean_text: str, cov_text: str, names: tuple[str, str]) -> tuple[Floats
     >>> typed("0 1", "2, 3", ("mean0", "cov0"))[1].tolist()
     [[2.0, 0.0], [0.0, 3.0]]
     """
-    mean = np.array([value for row in _rows(mean_text, names[0]) for value in row])
+    mean = np.array(numbers(names[0], mean_text))
     _check_dimension(mean.size, names[0])
     rows = _rows(cov_text, names[1])
     if len(rows) == 1 and len(rows[0]) == mean.size:
@@ -55,9 +57,8 @@ def uploaded(file: UserFile | None) -> tuple[Any, Any, Any, Any]:
         text = file.content.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{name} must be JSON or CSV text in UTF-8") from None
-    if sum(map(text.count, ",;\t")) > 1.1 * _MOST_NUMBERS:
-        raise InputError(f"{name} holds more than the limit of {MOST_DIMENSIONS:,} dimensions")
     if text.lstrip().startswith("{"):
+        _check_count(text, name)
         return _from_json(text, name)
     if ";" in text:  # spreadsheets that write decimal commas separate cells by semicolons
         text = text.replace(",", ".").replace(";", " ")
@@ -85,23 +86,9 @@ def _from_json(text: str, name: str) -> tuple[Any, Any, Any, Any]:
 
 
 def _rows(text: str, name: str) -> list[list[float]]:
-    rows: list[list[float]] = []
-    count = 0
-    for line in _ROW_END.split(text.replace("−", "-").replace("\r", "\n")):
-        row = []
-        for count, cell in enumerate(_CELL.finditer(line), count + 1):  # noqa: B020
-            if count > _MOST_NUMBERS:
-                raise InputError(
-                    f"{name} holds more than the limit of {MOST_DIMENSIONS:,} dimensions"
-                )
-            try:
-                row.append(float(cell[0]))
-            except ValueError:
-                raise InputError(
-                    f"{name} must hold only numbers, got {shown(cell[0])} in row {len(rows) + 1}"
-                ) from None
-        if row:
-            rows.append(row)
+    _check_count(text, name)
+    lines = filter(_CELL.search, _ROW_END.split(text))
+    rows = [numbers(f"row {place} of {name}", line) for place, line in enumerate(lines, 1)]
     if not rows:
         raise InputError(f"{name} must hold numbers, got none")
     return rows
@@ -114,6 +101,11 @@ def _rectangle(rows: list[list[float]], name: str) -> Floats:
                 f"{name} has {len(rows[0])} numbers in row 1 but {len(row)} in row {place}"
             )
     return np.array(rows)
+
+
+def _check_count(text: str, name: str) -> None:
+    if next(islice(_CELL.finditer(text), _MOST_WORDS, None), None):
+        raise InputError(f"{name} holds more than the limit of {MOST_DIMENSIONS:,} dimensions")
 
 
 def _check_dimension(size: int, name: str) -> None:

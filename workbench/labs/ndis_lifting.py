@@ -377,7 +377,7 @@ class LiftingLab(FeatureLab):
     def audits(self) -> pd.DataFrame:
         rows, names = [], self._calibrations()
         for done, name in enumerate(names):
-            with progress.share(done / len(names), (done + 1) / len(names)):
+            with progress.step(done, len(names)):
                 found = self._fit_for(name).audit(
                     self._lifted(name, self.epsilon), self.epsilon, self.delta, self.seed
                 )

@@ -248,7 +248,7 @@ class ProjectionLab(FeatureLab):
         rows = []
         epsilons = np.geomspace(0.1, 10, 9).tolist()
         for done, epsilon in enumerate(epsilons):
-            with progress.share(done / len(epsilons), (done + 1) / len(epsilons)):
+            with progress.step(done, len(epsilons)):
                 progress.report(0, "Simulating releases")
                 for name in self._calibrations():
                     try:

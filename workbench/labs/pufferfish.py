@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from workbench.core import Kind
+from workbench.core.errors import counted
 from workbench.core.figures import format_number
 from workbench.labs import pufferfish_tables as tables
 from workbench.labs.lab import part, shared
@@ -17,7 +18,6 @@ from workbench.labs.pufferfish_settings import (
     PRESETS,
     SUMMED,
     SecretInTable,
-    count_rows,
 )
 from workbench.labs.summary import Summary, Value
 from workbench.pufferfish import Noise
@@ -89,7 +89,7 @@ class PufferfishLab(SecretInTable):
         if noise.scale == 0 and read_back <= self.epsilon:
             warnings.insert(0, _NO_NOISE)
         if read_back > self.epsilon:
-            warnings.insert(0, f"Your θ does not meet ε = {self.epsilon:g}.")
+            warnings.insert(0, f"Your θ does not meet {self._target()}.")
         if self.order.strip() and not column.categories:
             warnings.append(f"The order has no effect, since {self.summed} holds numbers.")
         warnings += self._credit_for_others(exact)
@@ -105,10 +105,10 @@ class PufferfishLab(SecretInTable):
             "values": f"whether someone reported {first} or {second}",
             "value-absent": f"whether someone reported {first} or was absent",
         }[self.compare] + f" in the sum of {self.summed}"
-        scale, target = values["scale"].text, f"ε = {self.epsilon:g}"
+        scale, target = values["scale"].text, self._target()
         if self.given_scale is not None:
             return (
-                f"Your θ = {self.given_scale:g} gives ε = {values['epsilon_read_back'].text} for "
+                f"Your θ = {scale} gives ε = {values['epsilon_read_back'].text} for "
                 f"{hidden}; {target} needs θ = {values['exact_scale'].text}."
             )
         other, name = "kantorovich_scale", "the published Kantorovich rule asks for"
@@ -119,12 +119,17 @@ class PufferfishLab(SecretInTable):
             opening = "No noise is needed to hide"
         return f"{opening} {hidden} at {target}, where {name} θ = {values[other].text}."
 
+    def _target(self) -> str:
+        return f"ε = {format_number(self.epsilon, 'up')}"
+
     def _thin_classes(self) -> list[str]:
         if not self.uses("secret"):
             return []
         compared = [getattr(self, side) for side in ("first", "second") if self.uses(side)]
         sizes = {name: self.classes()[name].size for name in compared or self.classes()}
-        thin = [f"{name} ({count_rows(size)})" for name, size in sizes.items() if size < _FEW_ROWS]
+        thin = [
+            f"{name} ({counted(size, 'row')})" for name, size in sizes.items() if size < _FEW_ROWS
+        ]
         if not thin:
             return []
         return [
@@ -137,7 +142,7 @@ class PufferfishLab(SecretInTable):
         if not column.missing:
             return []
         treated = "coded as a category of its own" if column.categories else "counted as 0"
-        return [f"{self.summed} is missing in {count_rows(column.missing)}, and {treated}."]
+        return [f"{self.summed} is missing in {counted(column.missing, 'row')}, and {treated}."]
 
     def _credit_for_others(self, exact: Noise) -> list[str]:
         if not self.among_others().crowd.users:
@@ -182,10 +187,10 @@ class PufferfishLab(SecretInTable):
     @part("Output densities and their log ratio", reads=_NOISE)
     def outputs(self) -> pd.DataFrame:
         noise = self.noise()
-        sums, counted = self.among_others().pairs[noise.hardest].fullest()
+        sums, users = self.among_others().pairs[noise.hardest].fullest()
         table = tables.outputs(sums, noise.scale, self.alone()[1][noise.hardest])
-        whole = counted == self.among_others().crowd.users
-        return table.assign(others=counted, kind=str(Kind.EXACT if whole else Kind.ESTIMATE))
+        whole = users == self.among_others().crowd.users
+        return table.assign(others=users, kind=str(Kind.EXACT if whole else Kind.ESTIMATE))
 
     @part("Every rule at this ε", reads=(*MODEL, "epsilon"))
     def rules(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.core import InputError, checks
 from workbench.core.checks import Ints
-from workbench.core.errors import shown
+from workbench.core.errors import counted, shown
 from workbench.labs import common, settings
 from workbench.labs import pufferfish_columns as columns
 from workbench.labs.lab import Preset, shared
@@ -190,7 +190,9 @@ class SecretInTable(TableLab):
 
     def first_options(self) -> Mapping[str, str]:
         """Return the classes, largest first."""
-        return {name: f"{name} ({count_rows(rows.size)})" for name, rows in self.classes().items()}
+        return {
+            name: f"{name} ({counted(rows.size, 'row')})" for name, rows in self.classes().items()
+        }
 
     def second_options(self) -> Mapping[str, str]:
         """Return the other classes."""
@@ -280,8 +282,3 @@ class SecretInTable(TableLab):
                 f"secret column {shown(self.secret)} has only one class. Choose another column, "
                 "or compare this class with absence."
             )
-
-
-def count_rows(count: int) -> str:
-    """Return a number of rows in words."""
-    return f"{count:,} row{'s' * (count != 1)}"

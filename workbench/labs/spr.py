@@ -351,7 +351,7 @@ class SprLab(TableLab):
         epsilons = np.linspace(0, 10, 41 if self.populations().p0.size <= 1000 else 21)
         rows = []
         for done, epsilon in enumerate(epsilons):
-            with progress.share(done / epsilons.size, (done + 1) / epsilons.size):
+            with progress.step(done, epsilons.size):
                 progress.report(0)
                 mechanisms = self._mechanisms_at(epsilon)
             rows += [(name, epsilon, found.utility) for name, found in mechanisms.items()]

@@ -1,6 +1,5 @@
 """The two distributions of the SPR lab: from a table, typed weights, or a seed."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from workbench.core import InputError, checks
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
+from workbench.labs.typed import numbers
 
 MOST_SYMBOLS = 100_000
 MOST_CLASSES = 1_000
@@ -36,7 +36,8 @@ def seeded(symbols: int, seed: int) -> Populations:
 
 def typed(weights0: str, weights1: str) -> Populations:
     """Read two lists of weights."""
-    p0, p1 = _weights("weights0", weights0), _weights("weights1", weights1)
+    p0 = checks.weights("weights0", numbers("weights0", weights0))
+    p1 = checks.weights("weights1", numbers("weights1", weights1))
     if p0.size != p1.size:
         raise InputError(f"weights0 and weights1 must be equally long, got {p0.size} and {p1.size}")
     return Populations(_numbered(p0.size), p0, p1)
@@ -93,20 +94,3 @@ def from_table(answers: pd.Series, split: pd.Series, first: str, second: str) ->
 
 def _numbered(count: int) -> list[str]:
     return [str(symbol) for symbol in range(count)]
-
-
-def _weights(name: str, text: str) -> Floats:
-    words = re.findall(r"[^\s,;\[\]]+", text)
-    # "0,5 0,3" and "1,200 900" would each be misread as twice as many weights.
-    if re.search(r"\d,\d", text) and re.search(r"[\d.]([ \t]+|\s*[;,]\s+|;)[\d.]", text):
-        raise InputError(
-            f"{name} mixes commas inside numbers with other separators, got {shown(text)}; "
-            "write decimals with a point and no thousands mark"
-        )
-    try:
-        numbers = [float(word) for word in words]
-    except ValueError:
-        raise InputError(
-            f"{name} must be numbers separated by commas or spaces, got {shown(text)}"
-        ) from None
-    return checks.weights(name, numbers)

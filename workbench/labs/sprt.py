@@ -76,7 +76,7 @@ class SprtLab(SequentialLab):
         best, skipped = self._best()
         least = sum(least_means(self.problem(), self.epsilon)) / 2
         name, (under_h0, under_h1) = LABELS[self.method], (shown.under_h0, shown.under_h1)
-        proved = f"proved ε at δ = {test.delta:g}" if test.delta else "proved ε"
+        proved = f"proved ε at δ = {format_number(test.delta, 'up')}" if test.delta else "proved ε"
         values = {
             **_contest(best, published),
             "least_samples": Value("Any ε-DP test needs", least, Kind.LOWER_BOUND, "down"),
@@ -86,7 +86,7 @@ class SprtLab(SequentialLab):
             "type_one_error": Value(f"{name}: type I", under_h0.accept_h1, under_h0.kind, "up"),
             "type_two_error": Value(f"{name}: type II", under_h1.accept_h0, under_h1.kind, "up"),
             "epsilon_proved": Value(f"{name}: {proved}", _proved(test), Kind.UPPER_BOUND, "up"),
-            "device_used": Value("Simulated on", simulation.device),
+            "device_used": Value("Ran on", simulation.device),
         }
         warnings = list(test.warnings)
         if shown.undecided > _MOST_UNDECIDED:

@@ -106,13 +106,14 @@ class SprtAuditLab(SequentialLab):
             "chance_first": Value("Its chance on the first stream", found.chances[0], law.kind),
             "chance_second": Value("Its chance on the neighbour", found.chances[1], law.kind),
             "device_used": Value(
-                "Computed on", law.device if isinstance(law, sprt.Simulation) else "cpu"
+                "Ran on", law.device if isinstance(law, sprt.Simulation) else "cpu"
             ),
         }
         notes = ["An audit can refute a claim, and never prove one: other streams may lose more."]
         notes += found.notes
         if test.delta:
-            notes.append(f"The loss is the least ε that these streams allow at δ = {test.delta:g}.")
+            delta = format_number(test.delta, "up")
+            notes.append(f"The loss is the least ε that these streams allow at δ = {delta}.")
         warnings = list(test.warnings)
         if min(each.undecided for each in found.laws) > 0.5:
             warnings.append(

@@ -134,7 +134,7 @@ class TrainingLab(Lab):
             "estimated_rmse": Value(
                 "Estimated error", rival.rmse if rival else None, Kind.ESTIMATE
             ),
-            "ran_on": Value("Ran on", max(row.device for row in rows)),
+            "device_used": Value("Ran on", max(row.device for row in rows)),
         }
         warnings = []
         if self.delta * self.dataset_size > 1:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from workbench import training
 from workbench.core import InputError, Kind, progress
+from workbench.core.errors import counted
 from workbench.core.figures import format_number
 from workbench.labs.lab import Preset, part, shared
 from workbench.labs.summary import Summary, Value
@@ -92,8 +93,7 @@ class TrainingAccountLab(RunSettings):
         }[profile.kind]
         answer = (
             f"{strategy_name(strategy)} with {sampling_name(sampler)} batches {claim} at "
-            f"δ = {format_number(self.delta, 'up')} after {self.steps:,} "
-            f"step{'s' * (self.steps > 1)}"
+            f"δ = {format_number(self.delta, 'up')} after {counted(self.steps, 'step')}"
         )
         if not isinstance(sampler, training.MinSep):
             answer += f", where one fixed order of batches gives {format_number(unamplified, 'up')}"
@@ -104,7 +104,7 @@ class TrainingAccountLab(RunSettings):
             "advantage": Value("Attack advantage", profile.advantage, profile.kind, "up"),
             "rmse": Value("Error (RMSE)", rmse * self.noise_multiplier),
             "stored_vectors": Value("Stored vectors", strategy.stored_vectors),
-            "ran_on": Value("Ran on", profile.device),
+            "device_used": Value("Ran on", profile.device),
         }
         warnings = []
         if profile.kind == Kind.ESTIMATE:

@@ -4,9 +4,8 @@ import math
 
 from workbench import training
 from workbench.core import InputError
-from workbench.core.errors import shown
 from workbench.core.figures import format_number
-from workbench.labs import common, settings, training_settings
+from workbench.labs import common, settings, training_settings, typed
 from workbench.labs.lab import Lab
 from workbench.labs.training_settings import SIMULATION, SIZES
 from workbench.training.balls_in_bins import MOST_BINS
@@ -152,13 +151,7 @@ class RunSettings(Lab):
                     self.buffers, separation=order.separation, participations=order.participations,
                     workload=workload, normalized=normalized,
                 )  # fmt: skip
-        try:
-            column = [float(word) for word in self.coefficients.replace(",", " ").split()]
-        except ValueError:
-            raise InputError(
-                f"coefficients must be numbers separated by commas, got {shown(self.coefficients)}"
-            ) from None
-        return training.Toeplitz(column, normalized)
+        return training.Toeplitz(typed.numbers("coefficients", self.coefficients), normalized)
 
     def sampling(self) -> str:
         """Return the sampler's name, with "usual" settled."""

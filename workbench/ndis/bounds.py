@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
 from workbench.core import InputError, Kind, PrivacyProfile, checks
@@ -97,11 +96,6 @@ class _BoundProfile(PrivacyProfile):
 
     def _delta_at_infinity(self) -> float:
         return float(self._limits.shift > MOST_SHIFT or self._limits.stretch > MOST_STRETCH)
-
-
-def delta_from_log(logs: ArrayLike) -> Floats:
-    """Return δ from ln δ. One too small for a float is still not 0."""
-    return np.where(np.equal(logs, -math.inf), 0.0, np.maximum(np.exp(logs), 5e-324))
 
 
 def log_mean_shift(limits: Sensitivity, epsilons: Floats) -> Floats:

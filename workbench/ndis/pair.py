@@ -12,8 +12,9 @@ from workbench.core import InputError, Kind, PrivacyProfile, checks
 from workbench.core import device as devices
 from workbench.core.checks import Floats, Seed
 from workbench.core.errors import shown
+from workbench.core.profile import delta_from_log
 from workbench.ndis import crosschecks, reduction
-from workbench.ndis.bounds import Sensitivity, delta_from_log
+from workbench.ndis.bounds import Sensitivity
 from workbench.ndis.crosschecks import Estimate
 from workbench.ndis.loss import Loss
 
@@ -193,7 +194,7 @@ class GaussianPair:
         blocks = 1 if loss is None else max(loss.stretch.size, 1)
         most = crosschecks.MOST_DRAWS // blocks
         samples = checks.integer("samples", samples, at_least=2, at_most=most)
-        start = int(checks.generator(seed).integers(2**63))
+        start = checks.key(seed)
         if loss is None:
             return Estimate(1.0, 0.0, ran)
         xp = devices.namespace(ran)

@@ -12,6 +12,7 @@ from workbench.core import InputError, PrivacyProfile, checks, progress
 from workbench.core import device as devices
 from workbench.core.checks import Floats, Seed
 from workbench.core.noise import NoiseSource
+from workbench.core.standard_profiles import epsilon_before_sampling
 from workbench.ndis import ridge as ridges
 from workbench.ndis import rows as tables
 
@@ -80,7 +81,7 @@ class Projection:
             )
         if self.sampling_rate <= delta:
             raise InputError(f"sampling_rate must be above delta ({delta:g}), got {sampling_rate}")
-        epsilon = float(ridges.epsilon_before_sampling(np.array(epsilon), self.sampling_rate))
+        epsilon = float(epsilon_before_sampling(epsilon, self.sampling_rate))
         delta /= self.sampling_rate
         if eigenvalue_noise is None:
             self._calibrate(epsilon, delta, neighbours)

@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.core import InputError, Kind, PrivacyProfile, checks, roots
 from workbench.core.checks import Floats
-from workbench.core.standard_profiles import gaussian_log_delta
+from workbench.core.standard_profiles import epsilon_before_sampling, gaussian_log_delta
 from workbench.ndis.loss import ACCURACY, MOST_STRETCH, Loss
 from workbench.ndis.pair import LossProfile
 
@@ -88,12 +88,6 @@ class SampledProfile(PrivacyProfile):
 
     def _delta_at_infinity(self) -> float:
         return self._rate * self._inner.delta(math.inf)
-
-
-def epsilon_before_sampling(epsilons: Floats, rate: float) -> Floats:
-    """Return ln(1 + (e^ε − 1)/rate), without overflow."""
-    inner: Floats = epsilons + np.log1p(-np.expm1(-epsilons) * (1 - rate) / rate)
-    return inner
 
 
 class EigenvalueTestProfile(PrivacyProfile):

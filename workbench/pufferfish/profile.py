@@ -46,7 +46,7 @@ class SumProfile(PrivacyProfile):
     def _delta(self, epsilons: Floats) -> Floats:
         deltas = np.zeros_like(epsilons)
         for done, sums in enumerate(self._sums):
-            with progress.share(done / len(self._sums), (done + 1) / len(self._sums)):
+            with progress.step(done, len(self._sums)):
                 deltas = np.maximum(deltas, sums.delta(self._scale, epsilons))
         return deltas
 

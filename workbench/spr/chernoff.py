@@ -37,7 +37,7 @@ def maximise(problem: Problem, solve: Callable[[Power], Ints]) -> tuple[Ints, fl
             break
         _, left, right = heapq.heappop(intervals)
         t = (left.t + right.t) / 2
-        with progress.share(solves / MOST_SOLVES, (solves + 1) / MOST_SOLVES):
+        with progress.step(solves, MOST_SOLVES):
             cuts = solve(Power(t))
         outputs = problem.outputs(cuts)
         if cuts.tobytes() not in tried:

@@ -171,7 +171,7 @@ def _simulated(
 ) -> Audit:
     runs: list[Simulation] = []
     for index, stream in enumerate(pair * 2):
-        with progress.share(index / 4, (index + 1) / 4):
+        with progress.step(index, 4):
             runs.append(
                 simulation.simulate(
                     test.rule, stream, stream.size,

@@ -6,6 +6,7 @@ import numpy as np
 
 from workbench.core import Kind, PrivacyProfile, checks
 from workbench.core.checks import Floats
+from workbench.core.standard_profiles import epsilon_before_sampling
 from workbench.sprt.rules import Noise
 
 NEIGHBOURS = "streams that differ in one observation"
@@ -47,10 +48,10 @@ def deviation_for(epsilon: float, delta: float, max_samples: int, *, paired: boo
 
 
 def before_subsampling(epsilon: float, keep_rate: float) -> float:
-    """Return ln(1 + (e^ε − 1)/r), rounded down: the ε that subsampling amplifies to `epsilon`."""
+    """Return the ε that subsampling amplifies to `epsilon`, rounded down."""
     if keep_rate == 1:
         return epsilon
-    return math.log1p(math.expm1(epsilon) / keep_rate) * (1 - _ROUNDING)
+    return float(epsilon_before_sampling(epsilon, keep_rate)) * (1 - _ROUNDING)
 
 
 def _rho(noise: Noise) -> float:

@@ -9,7 +9,7 @@ from workbench.core.checks import Seed
 from workbench.core.device import namespace
 from workbench.core.errors import shown
 from workbench.core.standard_profiles import gaussian_log_delta
-from workbench.training import draws, pairings
+from workbench.training import pairings
 from workbench.training.accountants import Accountant, Unamplified
 from workbench.training.monte_carlo import MonteCarlo, Simulation
 from workbench.training.profiles import BandedProfile, RunProfile
@@ -174,7 +174,7 @@ def _accountant(
     after = steps if after is None else checks.integer("after", after, at_least=0, at_most=steps)
     if samples is not None:
         samples = checks.integer("samples", samples, at_least=256)
-    simulation = Simulation(namespace(device), samples, draws.entropy(seed))
+    simulation = Simulation(namespace(device), samples, checks.key(seed))
     if after == 0:
         return Unamplified(0.0, Kind.EXACT, sampler.neighbours)
     matrix = strategy.build(steps)

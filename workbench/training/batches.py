@@ -1,4 +1,4 @@
-"""The two random draws that batches are made of."""
+"""The random draws that batches are made of."""
 
 import math
 from collections.abc import Iterator

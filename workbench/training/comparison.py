@@ -11,8 +11,8 @@ import pandas as pd
 from workbench.core import InputError, Kind, checks, progress, roots
 from workbench.core.checks import Seed
 from workbench.core.device import resolve
+from workbench.core.errors import counted
 from workbench.core.figures import format_number
-from workbench.training import draws
 from workbench.training.accountants import binomial_tail
 from workbench.training.accounting import calibrate
 from workbench.training.samplers import (
@@ -122,7 +122,7 @@ class Row:
         if isinstance(self.strategy, LambdaCGD):
             return f"λ = {self.strategy.correlation:g}"
         if isinstance(self.strategy, BLT):
-            return f"{self.strategy.buffers} buffer{'s' * (self.strategy.buffers > 1)}"
+            return counted(self.strategy.buffers, "buffer")
         return f"{stored + 1} bands" if (stored := self.strategy.stored_vectors) else ""
 
 
@@ -339,7 +339,7 @@ def compare(
     left out.
     """
     run = Run(dataset_size, batch_size, epochs)
-    key = seed if isinstance(seed, int) else draws.entropy(seed)
+    key = seed if isinstance(seed, int) else checks.key(seed)
     contest = Contest(run, epsilon, delta, workload, key, device)
     table = ranked(contest.rows(max_stored, estimates))
     table.attrs["notes"] = run.rounding() + (contest.omissions() if estimates else [])

@@ -32,14 +32,9 @@ class Simulator:
         return self._xp.clip(self._xp.asarray(self._generator.random(size)), 1e-300, 1 - 2.0**-53)
 
 
-def entropy(seed: Seed) -> int:
-    """Return one integer from which all of a simulation's streams are derived."""
-    return int(checks.generator(seed).integers(2**63))
-
-
 def seeded_draws(xp: Any, seed: Seed, precision: str) -> Draws:
     """Return repeatable draws, which are quick and not private."""
-    key = entropy(seed)
+    key = checks.key(seed)
     return lambda step, start, stop: Simulator(xp, key, step, start).normal(
         (stop - start,), precision
     )

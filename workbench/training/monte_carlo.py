@@ -11,6 +11,7 @@ from scipy import special
 
 from workbench.core import InputError, Kind, checks, progress, roots
 from workbench.core.checks import Floats
+from workbench.core.device import name_of
 from workbench.training.accountants import Accountant, Unamplified
 from workbench.training.composition import Terms
 from workbench.training.curve import Curve
@@ -43,7 +44,7 @@ class Simulation:
     @property
     def device(self) -> str:
         """Where the namespace keeps its arrays."""
-        return "cuda" if self.xp.__name__ == "cupy" else "cpu"
+        return name_of(self.xp)
 
     def chunks(self, samples: int, width: int) -> list[int]:
         """Split samples, each of which holds `width` numbers at once, so as to bound memory."""

@@ -11,7 +11,11 @@ import numpy as np
 from workbench.core import InputError, Kind, PrivacyProfile
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
-from workbench.core.standard_profiles import GaussianProfile, gaussian_log_delta
+from workbench.core.standard_profiles import (
+    GaussianProfile,
+    epsilon_before_sampling,
+    gaussian_log_delta,
+)
 from workbench.training.composition import Terms, bounding_curves
 from workbench.training.curve import Curve
 from workbench.training.pairs import Atoms, Pair, SampledGaussian
@@ -98,9 +102,8 @@ class OneStep(RunProfile):
         return [(sampled_gaussian(self._noise, self._rate), 1)]
 
     def _delta(self, epsilons: Floats) -> Floats:
-        with np.errstate(divide="ignore"):
-            log_odds = epsilons + np.log(-np.expm1(-epsilons)) - math.log(self._rate)
-        return self._rate * np.exp(gaussian_log_delta(np.logaddexp(0, log_odds), 1 / self._noise))
+        inner = epsilon_before_sampling(epsilons, self._rate)
+        return self._rate * np.exp(gaussian_log_delta(inner, 1 / self._noise))
 
 
 class BandedProfile(RunProfile):

@@ -12,6 +12,7 @@ import numpy as np
 
 from workbench.core import progress
 from workbench.core.checks import Floats
+from workbench.core.device import name_of
 from workbench.training import filters
 from workbench.training.draws import Draws
 
@@ -131,7 +132,7 @@ class NoiseStream(Iterator[Any]):
         private: bool = False,
     ) -> None:
         self.shape, self.private, self.stored_vectors = shape, private, recurrence.stored
-        self.device = "cuda" if xp.__name__ == "cupy" else "cpu"
+        self.device = name_of(xp)
         self._recurrence, self._scales, self._draws, self._xp = recurrence, scales, draws, xp
         size = int(np.prod(shape))
         self._held = xp.zeros((recurrence.stored, size), dtype=getattr(xp, precision))

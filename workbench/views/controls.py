@@ -14,7 +14,6 @@ from workbench.views import markup, shell, sliders
 
 # Called with a setting's name, and a function that returns its new value or raises InputError.
 OnChange = Callable[[str, Callable[[], object]], None]
-_FIELD = {"sizing_mode": "stretch_width", "margin": (7, 0), "size": "small"}
 
 
 class QuickSlider(pmui.IntSlider):  # type: ignore[misc]
@@ -156,7 +155,7 @@ _PLAIN_SLIDER = {
 
 
 def _field(setting: Setting) -> Any:
-    common = {"label": setting.label, "description": setting.help, **_FIELD}
+    common = {"label": setting.label, "description": setting.help, **shell.FIELD}
     if isinstance(setting, Choice):
         return pmui.Select(options=_by_label(setting.options), value=setting.default, **common)
     if isinstance(setting, Pick):

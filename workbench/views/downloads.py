@@ -15,7 +15,6 @@ from workbench.views import export, export_worker, links, markup, shell
 from workbench.views.panels import Chart, View
 from workbench.views.session import Session, Snapshot
 
-_SELECT = {"size": "small", "sizing_mode": "stretch_width", "margin": (7, 0)}
 _LOG = logging.getLogger(__name__)
 
 
@@ -26,8 +25,8 @@ class Downloads:
         self._session = session
         self._lab = session.snapshot().wanted.key
         self._charts = {panel.name: panel for panel in view.panels if isinstance(panel, Chart)}
-        self._chart = pmui.Select(label="Chart", **_SELECT)
-        self._table = pmui.Select(label="Table", **_SELECT)
+        self._chart = pmui.Select(label="Chart", **shell.FIELD)
+        self._table = pmui.Select(label="Table", **shell.FIELD)
         self._link = shell.html(css_classes=["link"])
         self._python = shell.html(css_classes=["python"])
         self._problem = shell.html()

@@ -13,12 +13,12 @@ from workbench.views.controls import Form
 from workbench.views.downloads import Downloads
 from workbench.views.painter import Painter
 from workbench.views.panels import Panel, view_of
+from workbench.views.presets import PresetMenu
 from workbench.views.repaints import Repaints
-from workbench.views.session import BUSY, Session, Snapshot
+from workbench.views.session import Session, Snapshot
 
 _PAGE_ARGUMENTS = ("theme", "lab")
 _DRAWING_SECONDS, _FOLLOW_MILLISECONDS = 0.12, 250
-_OWN_SETTINGS = "Your own settings"
 _BUTTON = {"variant": "outlined", "size": "small", "margin": (0, 8, 0, 0)}
 
 
@@ -36,21 +36,10 @@ class LabPage:
         self._location = pn.state.location
         self._repaints = Repaints(lambda: self._paint(self._session.snapshot()))
         self._linked = first
-        self._presets = {key: lab.configure({}, preset=key).in_use() for key in lab.presets}
-        self._painting = False
         self._answered: Result | None = None
 
         self._form = Form(lab, self._session.change)
-        self._preset = pmui.Select(
-            label="Start from",
-            size="small",
-            sizing_mode="stretch_width",
-            margin=(7, 0),
-            options={preset.title: key for key, preset in lab.presets.items()}
-            | {_OWN_SETTINGS: "-"},
-            css_classes=["preset"],
-        )
-        self._preset.param.watch(self._preset_chosen, "value")
+        self._preset = PresetMenu(lab, self._session.use_preset)
         self._errors = shell.html(
             css_classes=["errors"], styles={"position": "sticky", "top": "0", "z-index": "2"}
         )
@@ -71,7 +60,7 @@ class LabPage:
                 ),
                 self._export,
             ],
-            [self._errors, self._preset, self._form.view],
+            [self._errors, self._preset.view, self._form.view],
         )
         self._paint(self._session.snapshot())
         self._session.notify = self._repaints.request
@@ -82,37 +71,17 @@ class LabPage:
         self._pin = pmui.Button(label="Pin this result", icon="push_pin", **_BUTTON)
         self._pin.on_click(lambda _: self._session.toggle_pin())
         self._stop = pmui.Button(label="Cancel", **_BUTTON)
-        self._stop.on_click(self._stop_or_resume)
+        self._stop.on_click(lambda _: self._session.press(self._stop.label))
         self._status = shell.html(css_classes=["status"], align="center")
         return pn.Row(
             self._pin, self._stop, self._status, sizing_mode="stretch_width", margin=(10, 0, 0, 0)
         )
 
-    def _stop_or_resume(self, _: Any) -> None:
-        if self._stop.label == "Cancel":
-            self._session.cancel()
-        else:
-            self._session.resume()
-
-    def _preset_chosen(self, event: Any) -> None:
-        if not self._painting and event.new in self._presets:
-            self._session.use_preset(event.new)
-
     def _paint(self, state: Snapshot) -> None:
-        self._painting = True
-        try:
-            in_use = state.wanted.in_use()
-            self._preset.value = next(
-                (key for key, preset in self._presets.items() if preset == in_use), "-"
-            )
-        finally:
-            self._painting = False
+        self._preset.show(state.wanted)
         self._form.show(state.wanted, state.options, state.rejected)
         self._errors.object = markup.errors(state.errors)
-        busy, cancelled = state.in_state(*BUSY), state.in_state("cancelled")
-        self._stop.param.update(
-            label="Resume" if cancelled and not busy else "Cancel", disabled=not (busy or cancelled)
-        )
+        self._stop.param.update(label=state.action or "Cancel", disabled=not state.action)
         self._pin.param.update(
             label="Unpin" if state.pinned else "Pin this result", disabled=state.result is None
         )

@@ -8,8 +8,8 @@ import pandas as pd
 
 from workbench.labs.ndis import BOUNDS, CDFS, EXACT, PLAIN, TILTED, WAYS
 from workbench.labs.ndis_plane import FIRST, SECOND
-from workbench.views import ndis_charts, style
-from workbench.views.ndis_charts import DELTA, EPSILON
+from workbench.views import layers, style
+from workbench.views.layers import DELTA, EPSILON
 from workbench.views.panels import Chart, Table
 
 _SIDES = {FIRST: style.FIRST, SECOND: style.SECOND}
@@ -54,11 +54,10 @@ def draw_ellipses(outlines: pd.DataFrame, regions: pd.DataFrame) -> Any:
 
 def draw_profile(profile: pd.DataFrame, epsilon: float) -> Any:
     exact = profile[profile["method"].isin(list(WAYS.values()))]
-    floor = ndis_charts.delta_floor(exact["delta"].to_numpy().reshape(2, -1).max(axis=0))
-    present = set(profile["method"])
+    floor = layers.delta_floor(exact["delta"].to_numpy().reshape(2, -1).max(axis=0))
     curves = style.lines(
         profile.assign(delta=profile["delta"].clip(lower=floor / 1e3)), EPSILON, DELTA, by="method",
-        colours={name: colour for name, colour in _CURVES.items() if name in present},
+        colours=layers.present(_CURVES, profile["method"]),
         dashes={WAYS["reverse"]: "dotted", **dict.fromkeys(BOUNDS.values(), "dashed")},
     )  # fmt: skip
     return (curves * style.marker(epsilon)).opts(logy=True, ylim=(floor, 2))
@@ -71,34 +70,23 @@ def draw_losses(losses: pd.DataFrame, epsilon: float) -> Any:
 
 
 def draw_tradeoff(tradeoff: pd.DataFrame) -> Any:
-    alarms, misses = (
-        tradeoff[name].to_numpy() for name in ("false_positive_rate", "false_negative_rate")
-    )
-    axes = [("alarms", "False-positive rate")], [("misses", "False-negative rate")]
-    return hv.Overlay(
-        [
-            hv.Curve(([0, 1], [1, 0]), *axes).opts(
-                color=style.REFERENCE, line_dash="dotted", line_width=1.5
-            ),
-            hv.Curve((alarms, misses), *axes, label="Detecting the first").opts(
-                color=style.FIRST, line_width=2.5
-            ),
-            hv.Curve((misses, alarms), *axes, label="Detecting the second").opts(
-                color=style.SECOND, line_width=2.5, line_dash="dashed"
-            ),
-        ]
+    alarms, misses = (tradeoff[name] for name, _ in layers.RATES)
+    return (
+        layers.guessing()
+        * layers.tradeoff(alarms, misses, "Detecting the first", style.FIRST)
+        * layers.tradeoff(misses, alarms, "Detecting the second", style.SECOND, "dashed")
     )
 
 
 def draw_checks(checks: pd.DataFrame) -> Any:
-    floor = ndis_charts.delta_floor(checks["delta"][checks["method"] == EXACT])
-    shown = ndis_charts.above(checks.assign(delta=checks["delta"].abs()), "delta", floor)
-    layers = list(style.lines(shown, EPSILON, DELTA, by="method", colours={EXACT: style.TIGHTEST}))
+    floor = layers.delta_floor(checks["delta"][checks["method"] == EXACT])
+    shown = layers.above(checks.assign(delta=checks["delta"].abs()), "delta", floor)
+    drawn = list(style.lines(shown, EPSILON, DELTA, by="method", colours={EXACT: style.TIGHTEST}))
     for name, look in _CHECKS.items():
         own = shown[shown["method"] == name]
-        layers.append(ndis_charts.dots(own["epsilon"], own["delta"], (EPSILON, DELTA), name, *look))
+        drawn.append(layers.dots(own["epsilon"], own["delta"], (EPSILON, DELTA), name, *look))
     last = checks["epsilon"].max()
-    return hv.Overlay(layers).opts(logy=True, xlim=(-0.02 * last, 1.02 * last), ylim=(floor, 10))
+    return hv.Overlay(drawn).opts(logy=True, xlim=(-0.02 * last, 1.02 * last), ylim=(floor, 10))
 
 
 PANELS = (

@@ -6,8 +6,8 @@ import holoviews as hv
 import pandas as pd
 
 from workbench.ndis import neighbours
-from workbench.views import ndis_charts, style
-from workbench.views.ndis_charts import DELTA, EPSILON
+from workbench.views import layers, style
+from workbench.views.layers import DELTA, EPSILON
 from workbench.views.panels import Chart, Table
 
 _FAMILIES = {
@@ -22,22 +22,22 @@ _DEPTH = 1e-10
 
 def draw_trials(trials: pd.DataFrame, delta: float) -> Any:
     axes = ("pair", "Pairs tried"), DELTA
-    worst = max(trials["delta"].max(), ndis_charts.LEAST_DRAWN)
-    floor = max(min(delta, worst) * _DEPTH, ndis_charts.LEAST_DRAWN)
+    worst = max(trials["delta"].max(), layers.LEAST_DRAWN)
+    floor = max(min(delta, worst) * _DEPTH, layers.LEAST_DRAWN)
     deltas = trials["delta"].clip(lower=floor)
-    layers = [
-        ndis_charts.dots(trials["pair"][own], deltas[own], axes, name, *look)
+    drawn = [
+        layers.dots(trials["pair"][own], deltas[own], axes, name, *look)
         for name, look in _FAMILIES.items()
         for own in [trials["family"] == name]
     ]
-    claim = ndis_charts.level(delta, 0, len(trials) + 1, axes, "Claimed δ")
-    return hv.Overlay([*layers, claim]).opts(logy=True, ylim=(floor / 3, 10 * max(worst, delta)))
+    claim = layers.level(delta, 0, len(trials) + 1, axes, "Claimed δ")
+    return hv.Overlay([*drawn, claim]).opts(logy=True, ylim=(floor / 3, 10 * max(worst, delta)))
 
 
 def draw_profile(profile: pd.DataFrame, epsilon: float, delta: float) -> Any:
-    shown = ndis_charts.above(profile, "delta")
+    shown = layers.above(profile, "delta")
     curve = hv.Curve((shown["epsilon"], shown["delta"]), [EPSILON], [DELTA], label="Worst pair")
-    claim = ndis_charts.dots([epsilon], [delta], (EPSILON, DELTA), "The claim", style.PUBLISHED)
+    claim = layers.dots([epsilon], [delta], (EPSILON, DELTA), "The claim", style.PUBLISHED)
     return (curve.opts(color=style.CHECK, line_width=2.5) * claim).opts(logy=True)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.labs.ndis_lifting import EXACT_MODEL, PAPER, TIGHT
-from workbench.views import style
-from workbench.views.ndis_charts import EPSILON, EPSILON_TICKS
+from workbench.views import layers, style
+from workbench.views.layers import EPSILON, EPSILON_TICKS
 from workbench.views.panels import PREVIEW, Chart, Table
 
 _COLOURS = {TIGHT: style.TIGHTEST, PAPER: style.PUBLISHED, EXACT_MODEL: style.REFERENCE}
@@ -16,7 +16,7 @@ _COLOURS = {TIGHT: style.TIGHTEST, PAPER: style.PUBLISHED, EXACT_MODEL: style.RE
 
 def draw_scores(scores: pd.DataFrame, epsilon: float, model: str) -> Any:
     y = ("score", "Mean absolute test error" if model == "gp" else "Test accuracy")
-    colours = _present(scores)
+    colours = layers.present(_COLOURS, scores["method"])
     bands = []
     for name in [name for name in colours if name != EXACT_MODEL]:
         own = scores[scores["method"] == name]
@@ -36,16 +36,12 @@ def draw_scores(scores: pd.DataFrame, epsilon: float, model: str) -> Any:
 
 def draw_noise(table: pd.DataFrame, epsilon: float) -> Any:
     noisy = table[table["method"] != EXACT_MODEL]
-    curves = style.lines(
-        noisy, EPSILON, ("noise", "Added deviation √τ"), by="method", colours=_present(noisy)
-    )
+    colours = layers.present(_COLOURS, noisy["method"])
+    y = ("noise", "Added deviation √τ")
+    curves = style.lines(noisy, EPSILON, y, by="method", colours=colours)
     return (curves * style.marker(epsilon)).opts(
         logx=True, xticks=EPSILON_TICKS, logy=bool((noisy["noise"] > 0).all())
     )
-
-
-def _present(table: pd.DataFrame) -> dict[str, str]:
-    return {name: colour for name, colour in _COLOURS.items() if name in set(table["method"])}
 
 
 PANELS = (

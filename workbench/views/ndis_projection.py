@@ -7,8 +7,8 @@ import holoviews as hv
 import pandas as pd
 
 from workbench.labs.ndis_projection import METHODS, PAPER, RAW, REFINED, RIDGED, TIGHT
-from workbench.views import ndis_charts, style
-from workbench.views.ndis_charts import DELTA, EPSILON, EPSILON_TICKS
+from workbench.views import layers, style
+from workbench.views.layers import DELTA, EPSILON, EPSILON_TICKS
 from workbench.views.panels import PREVIEW, Chart, Table
 
 _COLOURS = {
@@ -25,30 +25,28 @@ _LEVERAGE = ("leverage", "Leverage")
 def draw_leverage(leverage: pd.DataFrame) -> Any:
     rank = ("rank", "Rank of the row, most exposed first")
     limit = leverage["limit"].iloc[0]
-    shown = ndis_charts.above(leverage, "leverage", min(limit, leverage["leverage"].max()) * 1e-9)
+    shown = layers.above(leverage, "leverage", min(limit, leverage["leverage"].max()) * 1e-9)
     curves = style.lines(
         shown, rank, _LEVERAGE, by="rows", colours={RAW: style.BASELINE, RIDGED: style.TIGHTEST}
     )
-    allowed = ndis_charts.level(limit, 1, leverage["rank"].max(), (rank, _LEVERAGE), "Allowed, p*")
+    allowed = layers.level(limit, 1, leverage["rank"].max(), (rank, _LEVERAGE), "Allowed, p*")
     return (curves * allowed).opts(logx=True, logy=True)
 
 
 def draw_delta(deltas: pd.DataFrame, delta: float) -> Any:
-    shown = ndis_charts.above(deltas, "delta")
+    shown = layers.above(deltas, "delta")
     curve = hv.Curve((shown["leverage"], shown["delta"]), [_LEVERAGE], [DELTA], label="Exact δ")
-    target = ndis_charts.dots(
+    target = layers.dots(
         deltas["limit"][:1], [delta], (_LEVERAGE, DELTA), "Your δ, at p*", style.REFERENCE
     )
     return (curve.opts(color=style.TIGHTEST, line_width=2.5) * target).opts(logy=True)
 
 
 def draw_by_epsilon(table: pd.DataFrame, y: tuple[str, str]) -> Any:
-    present = set(table["method"])
-    # The last baseline is so large that it would flatten every other curve.
-    names = [name for name in _COLOURS if name in present and name != METHODS["blocki_multiplied"]]
+    colours = layers.present(_COLOURS, table["method"])
+    colours.pop(METHODS["blocki_multiplied"], None)  # so large that it would flatten the rest
     wide = y[0] in ("ridge", "gram_error")
-    shown = ndis_charts.above(table, y[0]) if wide else table
-    colours = {name: _COLOURS[name] for name in names}
+    shown = layers.above(table, y[0]) if wide else table
     curves = style.lines(shown, EPSILON, y, by="method", colours=colours, dashes={PAPER: "dashed"})
     return curves.opts(logx=True, logy=wide, xticks=EPSILON_TICKS)
 

@@ -62,13 +62,7 @@ class Explorer:
         self._answer, self._status, self._python = widgets.HTML(), widgets.HTML(), widgets.HTML()
         self._pin, self._stop = widgets.Button(), widgets.Button()
         self._pin.on_click(lambda _: self._session.toggle_pin())
-        self._stop.on_click(
-            lambda _: (
-                self._session.cancel()
-                if self._stop.description == "Cancel"
-                else self._session.resume()
-            )
-        )
+        self._stop.on_click(lambda _: self._session.press(self._stop.description))
         self._session.start()
         state = self._session.wait(_FIRST_PAINT_SECONDS)
         while state.result is None and state.summary.state in BUSY:
@@ -133,9 +127,7 @@ class Explorer:
         self._answer.value = markup.live_answer(state)
         self._status.value = markup.status(state)
         self._pin.description = "Unpin" if state.pinned else "Pin this result"
-        busy, cancelled = state.in_state(*BUSY), state.in_state("cancelled")
-        self._stop.description = "Resume" if cancelled and not busy else "Cancel"
-        self._stop.disabled = not (busy or cancelled)
+        self._stop.description, self._stop.disabled = state.action or "Cancel", not state.action
         if state.result is not None:
             self._python.value = markup.tag("pre", "code", links.to_python(state.result.lab))
         for box in self._boxes:

@@ -10,6 +10,7 @@ import pandas as pd
 from workbench.core.figures import format_number
 from workbench.labs.pufferfish_tables import RULES
 from workbench.views import style
+from workbench.views.layers import EPSILON, present
 from workbench.views.panels import PREVIEW, Chart, Table
 from workbench.views.pufferfish_plan import side_label, transport
 
@@ -34,7 +35,6 @@ _DASHES = {
     RULES["one_sided"]: "dashed",
 }
 _OUTPUT = ("output", "Released sum")
-_EPSILON = ("epsilon", "Privacy ε")
 _VISIBLE = 1e-3  # of the peak density
 _MOST_LABELLED, _MOST_TICKS = 7, 16
 _LEGEND = {"legend_cols": 3}
@@ -81,10 +81,9 @@ def log_ratio(outputs: pd.DataFrame, epsilon: float) -> Any:
 
 
 def _by_rule(curves: pd.DataFrame, y: tuple[str, str], **options: Any) -> Any:
-    present = set(curves["rule"])
-    colours = {rule: colour for rule, colour in RULE_COLOURS.items() if rule in present}
+    colours = present(RULE_COLOURS, curves["rule"])
     return style.lines(
-        curves, _EPSILON, y, by="rule", colours=colours, dashes=_DASHES, logx=True, **options
+        curves, EPSILON, y, by="rule", colours=colours, dashes=_DASHES, logx=True, **options
     )
 
 
@@ -105,7 +104,7 @@ def saved(curves: pd.DataFrame) -> Any:
 
 def deltas(profile: pd.DataFrame, epsilon: float) -> Any:
     """Draw the privacy profile."""
-    curve = hv.Curve(profile, [_EPSILON], [("delta", f"δ ({profile['kind'].iloc[0]})")])
+    curve = hv.Curve(profile, [EPSILON], [("delta", f"δ ({profile['kind'].iloc[0]})")])
     return curve.opts(color=style.TIGHTEST, line_width=2.5) * style.marker(epsilon)
 
 

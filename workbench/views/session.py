@@ -62,6 +62,13 @@ class Snapshot:
         """The finished tables."""
         return {name: task.table for name, task in self.tasks.items() if task.state == "done"}
 
+    @property
+    def action(self) -> Literal["Cancel", "Resume"] | None:
+        """What a visitor can do about the work, if anything."""
+        if self.in_state(*BUSY):
+            return "Cancel"
+        return "Resume" if self.in_state("cancelled") else None
+
     def in_state(self, *states: State) -> list[Task]:
         return [task for task in (self.summary, *self.tasks.values()) if task.state in states]
 
@@ -136,6 +143,10 @@ class Session:
                     task.state = "cancelled"
             self._changed.notify_all()
         self.notify()
+
+    def press(self, action: str) -> None:
+        """Do the `Snapshot.action` that the visitor saw, which may no longer be the newest."""
+        (self.cancel if action == "Cancel" else self.resume)()
 
     def close(self) -> None:
         """Stop for good, when the visitor has left."""

@@ -15,6 +15,7 @@ from workbench.views import style
 from workbench.views.components import Html, Window
 
 NAME = "DP Workbench"
+FIELD = {"sizing_mode": "stretch_width", "margin": (7, 0), "size": "small"}
 DETAILS = {"sizing_mode": "stretch_width", "margin": (8, 0), "variant": "outlined"}
 _DARK_HEADER = {"backgroundColor": "#12344D", "color": "white"}
 _THEME: dict[str, dict[str, Any]] = {

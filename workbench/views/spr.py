@@ -8,6 +8,7 @@ import pandas as pd
 
 from workbench.labs.spr import BINARY, DIVERGENCES, OPTIMAL, PLAIN
 from workbench.views import style
+from workbench.views.layers import EPSILON
 from workbench.views.panels import PREVIEW, Chart, Table
 
 COLOURS = {OPTIMAL: style.TIGHTEST, BINARY: style.PUBLISHED, PLAIN: style.BASELINE}
@@ -76,7 +77,7 @@ def draw_channel(channel: pd.DataFrame) -> Any:
 
 
 def draw_utility_by_epsilon(utilities: pd.DataFrame, epsilon: float, divergence: str) -> Any:
-    curves = _utilities(utilities, ("epsilon", "Privacy ε"), divergence)
+    curves = _utilities(utilities, EPSILON, divergence)
     return curves * style.marker(epsilon)
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from workbench.core import Kind
-from workbench.labs.sprt import EPSILONS, LOWER_BOUND
+from workbench.labs.sprt import LOWER_BOUND
 from workbench.labs.sprt_shared import LABELS
 from workbench.views import style
+from workbench.views.layers import EPSILON, EPSILON_TICKS
 from workbench.views.panels import Chart, Table
 
 # A published method whose ε is not what it says shares its sound form's colour, and is dashed.
@@ -39,7 +40,7 @@ _LEAST_ERROR = 1e-5
 def draw_distribution(table: pd.DataFrame) -> Any:
     middles = ((table["first_sample"] + table["last_sample"]) / 2).to_numpy()
     chances, exact = table["probability"].to_numpy(), (table["kind"] == Kind.EXACT).to_numpy()
-    x, y = _samples_of(table), ("probability", "Chance of stopping")
+    x, y = flagged(_SAMPLES, table), ("probability", "Chance of stopping")
     layers = []
     for (name, colour), dash, marker in zip(
         _HYPOTHESES.items(), ("solid", "dashed"), ("circle", "triangle"), strict=True
@@ -58,7 +59,7 @@ def draw_distribution(table: pd.DataFrame) -> Any:
 
 
 def draw_paths(paths: pd.DataFrame) -> Any:
-    x = _samples_of(paths)
+    x = flagged(_SAMPLES, paths)
 
     def joined(line: str, label: str) -> Any:
         """Draw several runs as one curve with gaps, which repaints faster than many."""
@@ -84,11 +85,12 @@ def draw_paths(paths: pd.DataFrame) -> Any:
 
 def draw_by_epsilon(table: pd.DataFrame, epsilon: float) -> Any:
     curves = style.lines(
-        table, ("epsilon", "Privacy ε"), _MEAN, by="method",
+        table, EPSILON, _MEAN, by="method",
         colours={**COLOURS, LOWER_BOUND: style.REFERENCE}, dashes=DASHES, logx=True, logy=True,
     )  # fmt: skip
-    ticks = [(each, f"{each:g}") for each in EPSILONS]
-    return (curves * style.marker(epsilon)).opts(logx=True, logy=True, xticks=ticks, padding=0.03)
+    return (curves * style.marker(epsilon)).opts(
+        logx=True, logy=True, xticks=EPSILON_TICKS, padding=0.03
+    )
 
 
 def draw_errors(comparison: pd.DataFrame, alpha: float, beta: float) -> Any:
@@ -128,10 +130,10 @@ def _by_rate(
     return hv.Overlay([*curves, *map(style.marker, rates)]).opts(legend_cols=1)
 
 
-def _samples_of(table: pd.DataFrame) -> tuple[str, str]:
-    """Flag the method that is not private on the axis, so that an exported chart says so too."""
-    flagged = (table["method"] == LABELS["subsampled_published"]).any()
-    return ("samples", f"Samples: {LABELS['subsampled_published']}") if flagged else _SAMPLES
+def flagged(axis: tuple[str, str], table: pd.DataFrame) -> tuple[str, str]:
+    """Name the method that is not private on an axis, so that an exported chart says so too."""
+    unsound = LABELS["subsampled_published"]
+    return (axis[0], f"{axis[1]}: {unsound}") if (table["method"] == unsound).any() else axis
 
 
 PANELS = (

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from workbench.labs.sprt_audit import AT_LEAST, FIRST, FOR_H0, FOR_H1, OBSERVED, SECOND
-from workbench.labs.sprt_shared import LABELS
 from workbench.views import style
 from workbench.views.panels import Chart, Table
+from workbench.views.sprt import flagged
 
-_LOSS = ("loss", "Privacy loss")
+_STEP, _LOSS = ("step", "Step"), ("loss", "Privacy loss")
 _RAREST = 1e-5
 
 
@@ -19,7 +19,7 @@ def draw_stopping(stopping: pd.DataFrame) -> Any:
     going = stopping["still_going"].clip(lower=_RAREST / 10)
     curves = style.lines(
         stopping.assign(still_going=going),
-        _step_of(stopping),
+        flagged(_STEP, stopping),
         ("still_going", "Chance of still running"),
         by="stream",
         colours={FIRST: style.FIRST, SECOND: style.SECOND},
@@ -31,7 +31,7 @@ def draw_stopping(stopping: pd.DataFrame) -> Any:
 
 
 def draw_losses(losses: pd.DataFrame, epsilon: float, method: str) -> Any:
-    x, finite = _step_of(losses), np.isfinite(losses["loss"].to_numpy())
+    x, finite = flagged(_STEP, losses), np.isfinite(losses["loss"].to_numpy())
     top = 1.25 * max(epsilon, losses["loss"].to_numpy()[finite].max(initial=0))
     colours = {FOR_H0: style.FIRST, FOR_H1: style.SECOND}
     if method.startswith("subsampled"):
@@ -54,12 +54,6 @@ def draw_losses(losses: pd.DataFrame, epsilon: float, method: str) -> Any:
         ([steps.min() - 1, steps.max() + 1], [epsilon, epsilon]), [x], [_LOSS], label="Budget ε"
     ).opts(color=style.PUBLISHED, line_width=2)
     return hv.Overlay([*layers, claim]).opts(ylim=(-0.03 * top, 1.07 * top))
-
-
-def _step_of(table: pd.DataFrame) -> tuple[str, str]:
-    """Flag the method that is not private on the axis, so that an exported chart says so too."""
-    flagged = LABELS["subsampled_published"]
-    return "step", f"Step: {flagged}" if (table["method"] == flagged).any() else "Step"
 
 
 PANELS = (

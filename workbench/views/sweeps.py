@@ -16,9 +16,10 @@ from workbench.sweep.status import duration
 from workbench.views import markup, shell
 from workbench.views.controls import Form
 from workbench.views.downloads import download_button
+from workbench.views.presets import PresetMenu
 from workbench.views.repaints import Repaints
 from workbench.views.session import Session, Snapshot
-from workbench.views.sweeps_grid import FIELD, AxisEditor, whole_number
+from workbench.views.sweeps_grid import AxisEditor, whole_number
 from workbench.views.sweeps_results import Results
 from workbench.views.sweeps_run import MOST_POINTS, MOST_SECONDS, Run
 
@@ -28,7 +29,6 @@ _LIMITS = (
     f"{duration(MOST_SECONDS)}. For more, download the grid and run "
     "“workbench sweep SPEC.toml --out DIR”, which also survives a crash."
 )
-_OWN_SETTINGS = "-"
 # All visitors share one event loop, so a running sweep rests between repaints: at least this many
 # seconds, and this many times as long as the last repaint took.
 _LEAST_REST, _REST_RATIO = 0.5, 5
@@ -45,7 +45,6 @@ class SweepsPage:
     def __init__(self) -> None:
         self._document = pn.state.curdoc
         self._repaints = Repaints(self._repaint)
-        self._painting = False
         self._run: Run | None = None
         self._refusal = ""
         self._rested_at = 0.0
@@ -54,10 +53,9 @@ class SweepsPage:
         asked = shell.query_arguments().get("lab")
         self._lab = pmui.Select(
             label="Lab", options={labs.find(name).title: name for name in names},
-            value=asked if asked in names else names[0], css_classes=["lab"], **FIELD,
+            value=asked if asked in names else names[0], css_classes=["lab"], **shell.FIELD,
         )  # fmt: skip
-        self._preset = pmui.Select(label="Start from", css_classes=["preset"], **FIELD)
-        self._fixed = pmui.Column(sizing_mode="stretch_width", margin=0)
+        self._fixed = shell.column()
         self._rejected = shell.html(css_classes=["errors"])
         self._axes = (
             AxisEditor("Sweep", self._edited, optional=False),
@@ -68,10 +66,9 @@ class SweepsPage:
         self.page = shell.page(
             "Sweeps",
             [self._grid_card(), *self._results.cards],
-            [self._lab, self._preset, self._rejected, self._fixed],
+            [self._lab, self._fixed],
         )
         self._lab.param.watch(self._lab_chosen, "value")
-        self._preset.param.watch(self._preset_chosen, "value")
         self._paint()
         self._repaints.start(on_close=self.close)
 
@@ -119,12 +116,8 @@ class SweepsPage:
         self._session = Session(lab(), parts=())
         self._session.notify = self._repaints.request
         self._form = Form(lab, self._session.change)
-        self._fixed.objects = [self._form.view]
-        self._presets = {key: lab.configure({}, preset=key).in_use() for key in lab.presets}
-        titles = {preset.title: key for key, preset in lab.presets.items()}
-        self._preset.param.update(
-            options={**titles, "Your own settings": _OWN_SETTINGS}, value=_OWN_SETTINGS
-        )
+        self._preset = PresetMenu(lab, self._session.use_preset)
+        self._fixed.objects = [self._preset.view, self._rejected, self._form.view]
         for axis in self._axes:
             axis.clear()
         self._session.start()
@@ -134,10 +127,6 @@ class SweepsPage:
         with pn.io.hold(self._document):
             self._open_lab()
             self._edited()
-
-    def _preset_chosen(self, event: Any) -> None:
-        if not self._painting and event.new in self._presets:
-            self._session.use_preset(event.new)
 
     def _edited(self) -> None:
         self._refusal = ""
@@ -185,24 +174,17 @@ class SweepsPage:
             self._rested_at = now + max(_LEAST_REST, _REST_RATIO * (now - started))
 
     def _paint(self) -> None:
-        self._painting = True
-        try:
-            with pn.io.hold(self._document):
-                state = self._session.snapshot()
-                mattering = self._paint_controls(state)
-                self._paint_status(state, mattering)
-                if self._run is not None:
-                    self._results.show(self._run)
-        finally:
-            self._painting = False
+        with pn.io.hold(self._document):
+            state = self._session.snapshot()
+            mattering = self._paint_controls(state)
+            self._paint_status(state, mattering)
+            if self._run is not None:
+                self._results.show(self._run)
 
     def _paint_controls(self, state: Snapshot) -> list[str]:
         lab, (first, second) = state.wanted, self._axes
-        in_use = lab.in_use()
-        self._preset.value = next(
-            (key for key, preset in self._presets.items() if preset == in_use), _OWN_SETTINGS
-        )
-        mattering, grid = list(in_use), {}
+        self._preset.show(lab)
+        mattering, grid = list(lab.in_use()), {}
         # The second axis may be a setting that only some values of the first bring into use.
         for axis in self._axes:
             offered = {*mattering, axis.name} - {first.name if axis is second else None}

@@ -9,11 +9,11 @@ import panel_material_ui as pmui
 from workbench.core import InputError, checks
 from workbench.datasets import UserFile
 from workbench.datasets.user_file import MOST_BYTES_UPLOADED
-from workbench.labs import Lab
+from workbench.labs import Lab, typed
 from workbench.labs.settings import Choice, File, Flag, Number, Pick, Setting, Text
+from workbench.views.shell import FIELD
 from workbench.views.sweeps_run import MOST_POINTS
 
-FIELD = {"sizing_mode": "stretch_width", "margin": (7, 0), "size": "small"}
 Options = Mapping[str, Mapping[str, str]]
 
 _NOTHING = "-"
@@ -82,9 +82,10 @@ class AxisEditor:
         if isinstance(setting, Choice | Pick | Flag):
             return [setting.parse(name, text) for text in self._chosen.value]
         if isinstance(setting, Text):
-            return _split(self._texts.value, r"\n\s*\n" if setting.lines > 1 else r"\n")
+            pieces = re.split(r"\n\s*\n" if setting.lines > 1 else r"\n", _capped(self._texts))
+            return [piece.strip() for piece in pieces if piece.strip()]
         if self._spacing.value == "list":
-            return [setting.parse(name, text) for text in _split(self._numbers.value, r"[,;\s]+")]
+            return [setting.parse(name, text) for text in typed.words(name, _capped(self._numbers))]
         return {
             "start": setting.parse(name, self._start.value),
             "stop": setting.parse(name, self._stop.value),
@@ -166,10 +167,10 @@ def _choices(setting: Setting, picks: Mapping[str, str]) -> Mapping[str, str]:
     return setting.options if isinstance(setting, Choice) else picks
 
 
-def _split(text: str, separator: str) -> list[str]:
-    if len(text) > _MOST_TEXT:
+def _capped(box: Any) -> str:
+    if len(text := str(box.value)) > _MOST_TEXT:
         raise InputError(f"the values have {len(text):,} characters; the limit is {_MOST_TEXT:,}")
-    return [piece.strip() for piece in re.split(separator, text) if piece.strip()]
+    return text
 
 
 def _uploads(names: list[str], contents: list[bytes | str]) -> list[UserFile]:

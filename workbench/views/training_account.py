@@ -13,13 +13,9 @@ from workbench.labs.training_account import (
     RENYI,
     THIS_RUN,
 )
-from workbench.views import style
+from workbench.views import layers, style
+from workbench.views.layers import DELTA, EPSILON, RATES
 from workbench.views.panels import Chart, Table
-
-_RATES = (
-    [("false_positive_rate", "False-positive rate")],
-    [("false_negative_rate", "False-negative rate")],
-)
 
 
 def draw_epsilon_by_step(epsilons: pd.DataFrame, steps: int) -> Any:
@@ -28,23 +24,21 @@ def draw_epsilon_by_step(epsilons: pd.DataFrame, steps: int) -> Any:
 
 
 def draw_profile(profile: pd.DataFrame) -> Any:
-    colours = {THIS_RUN: style.TIGHTEST, RENYI: style.PUBLISHED}
-    drawn = {name: colours[name] for name in profile["method"].unique()}
-    x, y = ("epsilon", "Privacy ε"), ("delta", "Privacy δ")
-    return style.lines(profile, x, y, by="method", colours=drawn, logy=True)
+    colours = layers.present({THIS_RUN: style.TIGHTEST, RENYI: style.PUBLISHED}, profile["method"])
+    return style.lines(profile, EPSILON, DELTA, by="method", colours=colours, logy=True)
 
 
 def draw_tradeoff(tradeoff: pd.DataFrame) -> Any:
-    chance = hv.Curve([(0, 1), (1, 0)], *_RATES, label="Guessing")
-    curve = hv.Curve(tradeoff, *_RATES, label="No attack does better")
-    return chance.opts(color=style.REFERENCE, line_dash="dotted", line_width=1.5) * curve.opts(
-        color=style.TIGHTEST, line_width=2.5
+    alarms, misses = (tradeoff[name] for name, _ in RATES)
+    return layers.guessing() * layers.tradeoff(
+        alarms, misses, "No attack does better", style.TIGHTEST
     )
 
 
 def draw_attack(tradeoff: pd.DataFrame, attack: pd.DataFrame) -> Any:
-    points = hv.Scatter(attack, *_RATES, label="Simulated attack")
-    return draw_tradeoff(tradeoff) * points.opts(color=style.CHECK, size=7)
+    alarms, misses = (attack[name] for name, _ in RATES)
+    points = layers.dots(alarms, misses, RATES, "Simulated attack", style.CHECK)
+    return draw_tradeoff(tradeoff) * points
 
 
 def draw_strategy_matrix(entries: pd.DataFrame) -> Any:

@@ -1,5 +1,6 @@
-"""Layers that the NDIS pages share."""
+"""The axes and layers that the labs' charts are built from."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import holoviews as hv
@@ -8,10 +9,22 @@ import pandas as pd
 
 from workbench.views import style
 
-EPSILON, DELTA = ("epsilon", "Privacy ε"), ("delta", "δ")
+Axis = tuple[str, str]  # a column, and its label
+
+EPSILON, DELTA = ("epsilon", "Privacy ε"), ("delta", "Privacy δ")
+RATES = (
+    ("false_positive_rate", "False-positive rate"),
+    ("false_negative_rate", "False-negative rate"),
+)
 EPSILON_TICKS = [(tick, f"{tick:g}") for tick in (0.1, 0.2, 0.5, 1, 2, 5, 10)]
 # Log axes cannot go much lower in a browser.
 LEAST_DRAWN = 1e-300
+
+
+def present(colours: Mapping[str, str], names: pd.Series) -> dict[str, str]:
+    """Return the colours of the names that occur, so that no other gets a legend entry."""
+    found = set(names)
+    return {name: colour for name, colour in colours.items() if name in found}
 
 
 def above(table: pd.DataFrame, column: str, floor: float = LEAST_DRAWN) -> pd.DataFrame:
@@ -25,7 +38,7 @@ def delta_floor(deltas: Any) -> float:
     return max(float(shown[shown >= LEAST_DRAWN].min(initial=0.1)) / 3, LEAST_DRAWN)
 
 
-def level(y: float, low: float, high: float, axes: tuple[Any, Any], label: str) -> Any:
+def level(y: float, low: float, high: float, axes: tuple[Axis, Axis], label: str) -> Any:
     """Return a horizontal line that, unlike an annotation, has a legend entry and is in range."""
     line = hv.Curve(([low, high], [y, y]), [axes[0]], [axes[1]], label=label)
     return line.opts(color=style.REFERENCE, line_dash="dashed", line_width=1.5)
@@ -34,7 +47,7 @@ def level(y: float, low: float, high: float, axes: tuple[Any, Any], label: str) 
 def dots(
     x: Any,
     y: Any,
-    axes: tuple[Any, Any],
+    axes: tuple[Axis, Axis],
     label: str,
     colour: str,
     marker: str = "circle",
@@ -45,3 +58,14 @@ def dots(
         (np.asarray(x, float), np.asarray(y, float)), [axes[0]], [axes[1]], label=label
     )
     return points.opts(color=colour, marker=marker, size=size)
+
+
+def tradeoff(alarms: Any, misses: Any, label: str, colour: str, dash: str = "solid") -> Any:
+    """Return an attack's false-negative rate against its false-positive rate."""
+    curve = hv.Curve((np.asarray(alarms), np.asarray(misses)), [RATES[0]], [RATES[1]], label=label)
+    return curve.opts(color=colour, line_dash=dash, line_width=2.5)
+
+
+def guessing() -> Any:
+    """Return the diagonal of a trade-off chart."""
+    return tradeoff([0, 1], [1, 0], "Guessing", style.REFERENCE, "dotted").opts(line_width=1.5)
