@@ -2,13 +2,12 @@
 
 import functools
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import heading, row, seconds
+from benchmarks.harness import heading, in_turn, row
 from workbench import datasets
 
 ROWS = 1_000_000
@@ -47,15 +46,15 @@ def main() -> None:
         for name, written, write, read in cases:
             written.to_csv(path, index=False, **write)
             pd.testing.assert_frame_equal(datasets.read_table(path), written, check_exact=True)
-            started = time.process_time()
-            ours = seconds(functools.partial(datasets.read_table, path), 3, warm=False)
-            between = time.process_time()
-            theirs = seconds(functools.partial(pd.read_csv, path, **read), 3, warm=False)
-            cpu = (between - started) / (time.process_time() - between)
+            ours, theirs = in_turn(
+                functools.partial(datasets.read_table, path),
+                functools.partial(pd.read_csv, path, **read),
+                repeats=9,
+            )
             row(
                 f"`read_table` against `pandas.read_csv`: {name} "
                 f"({path.stat().st_size / 1e6:.0f} MB)",
-                f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f}× ({cpu:.2f}× in CPU)",
+                f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f}×",
                 "at most 2×",
                 ours <= 2 * theirs,
             )

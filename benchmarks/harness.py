@@ -19,6 +19,12 @@ def seconds(work: Callable[[], object], repeats: int = 5, *, warm: bool = True) 
     return statistics.median(times)
 
 
+def in_turn(*works: Callable[[], object], repeats: int) -> list[float]:
+    """Return each one's median time. Taking turns spreads the machine's slow spells evenly."""
+    rounds = [[seconds(work, 1, warm=False) for work in works] for _ in range(repeats)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
 def heading(title: str) -> None:
     """Start a Markdown table of results, naming the machine."""
     machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"

@@ -325,3 +325,31 @@ def test_any_text_gives_a_table_or_a_message(files):
             continue
         assert table.size
         assert set(map(str, table.dtypes)) <= {"int64", "float64", "str"}
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ("7,b", [7, "b"]),
+        ("7.5,b", [7.5, "b"]),
+        ("007,b", ["007", "b"]),
+        ("NA,\xa0b\u3000", [None, "b"]),
+        ('" 7 ","b\r\nc"', [7, "b\nc"]),
+        ("7,e\u0301", [7, "é"]),
+    ],
+)
+def test_the_last_row_of_a_large_file_counts_like_the_first(tmp_path, last, expected):
+    path, rows = tmp_path / "large.csv", 600_000
+    path.write_bytes(b"number,word\n" + b"123456,a b\n" * rows + last.encode() + b"\n")
+    table = datasets.read_table(path)
+    assert [None if pd.isna(cell) else cell for cell in table.iloc[-1]] == expected
+    assert len(table) == rows + 1
+    assert (table["number"][:-1].astype(float) == 123456).all()
+    assert (table["word"][:-1] == "a b").all()
+
+
+@pytest.mark.parametrize("padding", range(8))
+def test_a_lone_carriage_return_ends_a_row_wherever_the_pieces_are_cut(monkeypatch, padding):
+    monkeypatch.setattr(text, "PIECE_BYTES", 16)
+    content = f"a{'a' * padding},b\n1,2\n3,4\r5,6\n".encode()
+    assert datasets.read_table(datasets.UserFile("t.csv", content))["b"].tolist() == [2, 4, 6]

@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 
 from workbench.core.checks import Floats, Ints
 
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 Mask: TypeAlias = NDArray[np.bool_]
 Bytes: TypeAlias = NDArray[np.uint8]
 PADDING = " \t\n\r\v\f\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+_PADDING_BYTES = [space.encode() for space in PADDING]
+# Pieces of at least this many rows are left apart: joining them costs more than it saves.
+_LEAST_PIECE_ROWS = 10_000
 
 # These mean "missing" wherever they stand.
 MISSING = frozenset({
@@ -31,7 +35,7 @@ MISSING_AMONG_NUMBERS = frozenset({
 class Grid:
     """The rows below the header. `numbers` counts them as a spreadsheet does, from 1."""
 
-    columns: list[pa.Array]
+    columns: list[Cells]
     numbers: Ints
     # A workbook's own numbers, by column, NaN elsewhere: these need no guess at a decimal mark.
     stored: list[Floats] | None = None
@@ -55,16 +59,38 @@ class Grid:
         )
 
 
-def trimmed(cells: pa.Array | pa.ChunkedArray | Sequence[str]) -> pa.Array:
-    """Return texts as one array, without the space around each."""
+def trimmed(cells: Cells | Sequence[str]) -> Cells:
+    """Return texts without the space around each."""
     if not isinstance(cells, pa.Array | pa.ChunkedArray):
         cells = pa.array(cells, pa.string())
-    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    content = whole.buffers()[2]
+    if isinstance(cells, pa.Array):
+        return pc.utf8_trim(cells, PADDING) if _may_be_padded(cells) else cells
+    if len(cells) < _LEAST_PIECE_ROWS * cells.num_chunks or not cells.num_chunks:
+        return trimmed(cells.combine_chunks())
+    return pa.chunked_array(map(trimmed, cells.chunks))
+
+
+def _may_be_padded(cells: pa.Array) -> bool:
+    offsets, characters = buffers(cells)
     # As signed bytes, spaces and everything outside ASCII are below "!".
-    if not content or np.frombuffer(content, np.int8).min() >= ord("!"):
-        return whole
-    return pc.utf8_trim(whole, PADDING)
+    if characters.view(np.int8).min(initial=127) >= ord("!"):
+        return False
+    firsts, lasts = (characters.take(at, mode="clip") for at in (offsets[:-1], offsets[1:] - 1))
+    edges = firsts.tobytes(), lasts.tobytes()
+    return any(
+        any(code[end] in edge for code in _PADDING_BYTES)
+        for end, edge in zip((0, -1), edges, strict=True)
+    )
+
+
+def chunks(cells: Cells) -> list[pa.Array]:
+    """Return the arrays that hold a column."""
+    return cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+
+
+def joined(cells: Cells) -> pa.Array:
+    """Return a column as one array."""
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
 def buffers(cells: pa.Array) -> tuple[NDArray[np.int32], Bytes]:
@@ -81,14 +107,13 @@ def as_one_cell(content: bytes | memoryview, kind: pa.DataType) -> pa.Array:
     return pa.Array.from_buffers(kind, 1, [None, ends, pa.py_buffer(content)])
 
 
-def empty(cells: pa.Array) -> Mask:
+def empty(cells: Cells) -> Mask:
     """Say which cells hold nothing."""
-    offsets = buffers(cells)[0]
-    found: Mask = offsets[1:] == offsets[:-1]
-    return found
+    offsets = (buffers(chunk)[0] for chunk in chunks(cells))
+    return np.concatenate([np.zeros(0, bool), *(at[1:] == at[:-1] for at in offsets)])
 
 
-def among(cells: pa.Array, texts: Sequence[str] | frozenset[str]) -> Mask:
+def among(cells: Cells, texts: Sequence[str] | frozenset[str]) -> Mask:
     """Say which cells hold one of the texts."""
     wanted = pa.array(list(texts), pa.string())
     matches = pc.equal(cells, wanted[0]) if len(wanted) == 1 else pc.is_in(cells, wanted)
@@ -96,6 +121,6 @@ def among(cells: pa.Array, texts: Sequence[str] | frozenset[str]) -> Mask:
     return found
 
 
-def blanked(cells: pa.Array, unwanted: Mask) -> pa.Array:
+def blanked(cells: Cells, unwanted: Mask) -> Cells:
     """Return the cells with some of them emptied."""
     return pc.if_else(pa.array(unwanted), "", cells) if unwanted.any() else cells

@@ -13,7 +13,17 @@ import pyarrow.compute as pc
 from workbench.core import InputError, progress
 from workbench.core.checks import Floats, Ints
 from workbench.core.errors import counted, listed, not_one_of, shown
-from workbench.datasets.cells import MISSING, MISSING_AMONG_NUMBERS, among, blanked, buffers, empty
+from workbench.datasets.cells import (
+    MISSING,
+    MISSING_AMONG_NUMBERS,
+    Cells,
+    Mask,
+    among,
+    blanked,
+    buffers,
+    empty,
+    joined,
+)
 from workbench.datasets.header import is_words
 from workbench.datasets.numerals import Numbers, any_numbers, numeral, plain_numbers
 from workbench.datasets.options import Options
@@ -32,7 +42,7 @@ class Column:
     """A column's cells as text. `stored` has the numbers that its file held as numbers."""
 
     name: str
-    cells: pa.Array
+    cells: Cells
     stored: Floats | None = None
 
 
@@ -56,7 +66,10 @@ class Typist:
 
     def typed(self, columns: list[Column], separator: str | None) -> dict[str, Any]:
         """Return each column's values. The separator hints at the decimal mark."""
-        found = side_by_side(self._examine, columns, rows=len(self.rows))
+        # The largest first, so that no thread is left with one at the end.
+        order = sorted(range(len(columns)), key=lambda place: -columns[place].cells.nbytes)
+        examined = side_by_side(self._examine, [columns[at] for at in order], rows=len(self.rows))
+        found = [examined[at] for at in np.argsort(order)]
         certain = {
             numbers.mark
             for numbers, _ in found
@@ -95,7 +108,7 @@ class Typist:
         """Return a column as text, pointing out categories that may be meant as the same."""
         cells, name = column.cells, column.name
         categories = _categories(cells) if categories is None else categories
-        if not _is_composed("\n".join(categories).encode() or buffers(cells)[1].tobytes()):
+        if not _is_composed("\n".join(categories).encode() or buffers(joined(cells))[1].tobytes()):
             cells = _composed(cells)
             categories = _categories(cells)
         if categories:
@@ -193,7 +206,7 @@ class Typist:
         """Say whether the column is to be numbers, and tell the user if that is a near thing."""
         name, rejected = column.name, numbers.rejected
         forced = name in self.options.number_columns
-        count = int((~np.isnan(numbers.values)).sum())
+        count = numbers.values.size - int(np.count_nonzero(_missing(numbers.values)))
         if len(rejected):
             cells = (
                 f"{counted(len(rejected), 'cell')} of column {shown(name)} cannot be read as a "
@@ -231,21 +244,26 @@ class Typist:
             note("Read percentages in {columns} as fractions: 5% is 0.05.", name)
         elif numbers.unit:
             note(f"Left out the {numbers.unit} sign in {{columns}}.", name)
-        if (missing := np.isnan(numbers.values)).any():
+        if (missing := _missing(numbers.values)).any():
             seen = column.cells.filter(missing).unique().to_pylist()
             if marks := sorted(self.marks_in_numbers.intersection(seen)):
                 note(f"Took {listed(marks)} for missing in {{columns}}.", name)
 
 
-def _sample(cells: pa.Array) -> pa.Array:
-    return cells.take(np.linspace(0, len(cells) - 1, min(len(cells), _SAMPLE)).round().astype(int))
+def _missing(values: Any) -> Mask:
+    return np.isnan(values) if values.dtype.kind == "f" else np.zeros(values.size, bool)
 
 
-def _mostly_words(cells: pa.Array) -> bool:
+def _sample(cells: Cells) -> list[str]:
+    places = np.linspace(0, len(cells) - 1, min(len(cells), _SAMPLE)).round().astype(int)
+    return [cells[place].as_py() for place in places.tolist()]  # `take` would join the chunks
+
+
+def _mostly_words(cells: Cells) -> bool:
     """Say whether a column is not worth trying as numbers. Only a word can make it so."""
-    sample = _sample(cells).to_pylist()
+    sample = _sample(cells)
     if sample.count("") * 2 > len(sample):
-        sample = _sample(cells.filter(~empty(cells))).to_pylist()
+        sample = _sample(cells.filter(~empty(cells)))
     if sum(
         cell[:1].isdigit() and cell[1:].replace(".", "", 1).isdigit() for cell in sample
     ) * 2 > len(sample):
@@ -253,7 +271,7 @@ def _mostly_words(cells: pa.Array) -> bool:
     return sum(map(is_words, sample)) > 3 * sum(numeral(cell) is not None for cell in sample)
 
 
-def _categories(cells: pa.Array) -> list[str]:
+def _categories(cells: Cells) -> list[str]:
     """Return a column's distinct values, or none if there are too many."""
     start = 2 * _MOST_CATEGORIES
     if len(cells) > start and len(pc.unique(cells[:start])) > _MOST_CATEGORIES:
@@ -266,8 +284,8 @@ def _is_composed(content: bytes) -> bool:
     return content.isascii() or unicodedata.is_normalized("NFC", content.decode())
 
 
-def _composed(cells: pa.Array) -> pa.Array:
+def _composed(cells: Cells) -> pa.Array:
     """Spell each accented letter one way: macOS stores the accent apart from its letter."""
-    coded = cells.dictionary_encode()
+    coded = joined(cells).dictionary_encode()
     texts = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
     return pa.array(texts, pa.string()).take(coded.indices)

@@ -3,14 +3,16 @@
 import codecs
 import re
 from contextlib import suppress
+from itertools import pairwise
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from workbench.core import InputError
 from workbench.core.errors import listed, shown
-from workbench.datasets.cells import as_one_cell
+from workbench.datasets.cells import Bytes, as_one_cell
+from workbench.datasets.parallel import side_by_side
 from workbench.datasets.remarks import Remarks
+from workbench.datasets.text import cuts_between_lines, parts
 
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.
 _MARKS = (
@@ -54,16 +56,24 @@ def as_utf8(content: bytes, encoding: str | None, remarks: Remarks) -> bytes:
 
 def _with_line_feeds(content: bytes) -> bytes:
     """Turn the line ends of old Macs into line feeds. Those of Windows can stay."""
-    whole = as_one_cell(content, pa.large_binary())
-    if b"\r" not in content or not pc.match_substring_regex(whole, r"\r[^\n]")[0].as_py():
+    if b"\r" not in content or not any(side_by_side(_has_lone_return, parts(content, overlap=1))):
         return content
     # A program that translates line ends twice writes the first of these.
     return content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
+def _has_lone_return(part: Bytes) -> bool:
+    returns = part[:-1] == ord("\r")
+    returns &= part[1:] != ord("\n")
+    return bool(returns.any())
+
+
 def _is_utf8(content: bytes) -> bool:
+    def validate(span: tuple[int, int]) -> None:
+        as_one_cell(memoryview(content)[slice(*span)], pa.large_string()).validate(full=True)
+
     try:
-        as_one_cell(content, pa.large_string()).validate(full=True)
+        side_by_side(validate, list(pairwise(cuts_between_lines(content))))
     except pa.ArrowInvalid:
         return False
     return True

@@ -13,7 +13,7 @@ import pyarrow.csv
 from workbench.core import InputError, progress
 from workbench.core.errors import counted, shown
 from workbench.datasets import limits
-from workbench.datasets.cells import PADDING, Grid, empty, trimmed
+from workbench.datasets.cells import PADDING, Cells, Grid, buffers, chunks, empty, trimmed
 from workbench.datasets.header import Header, find_header
 from workbench.datasets.options import Options
 from workbench.datasets.parallel import side_by_side
@@ -65,7 +65,7 @@ def _body(text: Text, pieces: Pieces, header: Header, options: Options, remarks:
     numbered = enumerate(text.rows(stream), header.start)
     first = next((row for number, row in numbered if _holds(row) and not options.skips(number)), [])
     body = _Body(text, header.names or ["?"] * len(first), header.start, options)
-    limits.check_shape(_count_lines(text.content), max(body.width, len(first)))
+    limits.check_shape(text.line_count(), max(body.width, len(first)))
     spans = list(pairwise([offset, *(cut for cut in pieces.cuts if cut > offset)]))
     quick = len(first) >= body.needed and text.separator != " " and not pieces.padded
     tables = side_by_side(
@@ -97,8 +97,8 @@ class _Body:
         if not all(empty(trimmed(extra)).all() for extra in table.columns[self.width :]):
             return False
         blank = pa.repeat("", len(table)) if table.num_columns < self.width else None
-        for place, chunks in enumerate(self._chunks):
-            chunks.extend(table[place].chunks if place < table.num_columns else [blank])
+        for place, pieces in enumerate(self._chunks):
+            pieces.extend(table[place].chunks if place < table.num_columns else [blank])
         self._some_fit |= table.num_columns == self.width
         self._next += len(table)
         return True
@@ -114,12 +114,12 @@ class _Body:
                 else:
                     self._check_length(number, row)
                     row[:] = row[: self.width] + [""] * (self.width - len(row))
-            for chunks, cells in zip(self._chunks, zip(*batch, strict=True), strict=True):
-                chunks.append(pa.array(cells, pa.string()))
+            for pieces, cells in zip(self._chunks, zip(*batch, strict=True), strict=True):
+                pieces.append(pa.array(cells, pa.string()))
             self._next += len(batch)
 
     def grid(self, remarks: Remarks) -> Grid:
-        """Return all the rows. The pieces are freed as each column is joined."""
+        """Return all the rows. The pieces are freed as each column is trimmed."""
         if self._long and self._some_fit:
             remarks.warn(
                 f"Unlike the others, {rows_named(self._long)} ran past the last column, with empty "
@@ -128,10 +128,10 @@ class _Body:
             )
         columns = self._chunks
 
-        def join(place: int) -> None:
+        def finish(place: int) -> None:
             columns[place] = _cells(pa.chunked_array(columns[place], pa.string()))
 
-        side_by_side(join, range(self.width), rows=self._next - self._start)
+        side_by_side(finish, range(self.width), rows=self._next - self._start)
         return Grid(columns, np.arange(self._start, self._next, dtype=np.int64), short=self._short)
 
     def _check_length(self, number: int, row: list[str]) -> None:
@@ -173,21 +173,12 @@ def _even_rows(text: Text, span: tuple[int, int], width: int, has_quotes: bool) 
         return None
 
 
-def _count_lines(content: bytes) -> int:
-    characters = np.frombuffer(content, np.uint8)
-    return sum(
-        int(np.count_nonzero(characters[start : start + PIECE_BYTES] == ord("\n")))
-        for start in range(0, len(content), PIECE_BYTES)
-    )
-
-
 def _holds(cells: list[str]) -> bool:
     return any(cell.strip(PADDING) for cell in cells)
 
 
-def _cells(texts: pa.ChunkedArray) -> pa.Array:
+def _cells(texts: pa.ChunkedArray) -> Cells:
     cells = trimmed(texts)
-    content = cells.buffers()[2]
-    if content and np.frombuffer(content, np.uint8).min() <= ord("\r"):
+    if any(buffers(chunk)[1].min(initial=255) <= ord("\r") for chunk in chunks(cells)):
         return pc.replace_substring(cells, "\r\n", "\n")
     return cells

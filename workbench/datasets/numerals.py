@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from workbench.core import progress
-from workbench.datasets.cells import Bytes, buffers
+from workbench.datasets.cells import Bytes, Cells, buffers, chunks, joined
 
 _LOOKALIKES = str.maketrans(
     {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
@@ -79,22 +79,28 @@ def numeral(text: str) -> Numeral | None:
     return Numeral(spellings, unit, code=digits[0] == "0" and digits[1:2].isdigit())
 
 
-def plain_numbers(cells: pa.Array, mark: str | None) -> Numbers | None:
+def plain_numbers(cells: Cells, mark: str | None) -> Numbers | None:
     """Read a column of bare numbers in bulk, or return `None` if it holds anything else."""
-    pieces = []
-    for start in range(0, len(cells), _PIECE_ROWS):
-        if (piece := _plain_piece(cells[start : start + _PIECE_ROWS])) is None:
-            return None
-        pieces.append(piece)
-    marks = {piece.mark for piece in pieces if piece.mark}
+    values: NDArray[Any] = np.empty(len(cells), np.int64)
+    marks, codes, done = set(), False, 0
+    for chunk in chunks(cells):
+        for start in range(0, len(chunk), _PIECE_ROWS):
+            if (piece := _plain_piece(chunk[start : start + _PIECE_ROWS])) is None:
+                return None
+            if piece.values.dtype.kind == "f" and values.dtype.kind == "i":
+                whole, values = values[:done], np.empty(len(cells))
+                values[:done] = whole
+            values[done : done + piece.values.size] = piece.values
+            done += piece.values.size
+            marks |= {piece.mark} if piece.mark else set()
+            codes |= piece.codes
     if len({*marks, mark} - {None}) > 1:
         return None
-    values: NDArray[Any] = np.concatenate([piece.values for piece in pieces])
     if values.dtype.kind == "f" and not marks and (np.abs(values) >= _EXACT_IN_FLOAT).any():
         return None
     used = marks.pop() if marks else None
     doubt = _doubt(cells, used) if used and not mark else None
-    return Numbers(values, mark=used, doubt=doubt, codes=any(piece.codes for piece in pieces))
+    return Numbers(values, mark=used, doubt=doubt, codes=codes)
 
 
 def _plain_piece(cells: pa.Array) -> Numbers | None:
@@ -129,13 +135,14 @@ def _only_exponents(characters: Bytes) -> bool:
 
 
 def _has_leading_zero(offsets: NDArray[np.int32], characters: Bytes) -> bool:
-    is_digit = characters[1:] - np.uint8(ord("0")) < 10
-    pairs = np.append((characters[:-1] == ord("0")) & is_digit, False)
-    starts = np.flatnonzero(pairs.take(offsets[:-1], mode="clip"))
-    return bool((offsets[starts + 1] - offsets[starts] > 1).any())
+    if not characters.size:
+        return False
+    zeros = np.flatnonzero(characters.take(offsets[:-1], mode="clip") == ord("0"))
+    seconds = offsets[zeros] + 1
+    return bool((characters[seconds[seconds < offsets[zeros + 1]]] - np.uint8(ord("0")) < 10).any())
 
 
-def _doubt(cells: pa.Array, mark: str) -> str | None:
+def _doubt(cells: Cells, mark: str) -> str | None:
     for part in (cells[:1000], cells):  # the first cells nearly always settle it
         marked = part.filter(pc.match_substring(part, mark))
         if pc.all(pc.match_substring_regex(marked, _EITHER_WAY)).as_py() is False:
@@ -143,9 +150,9 @@ def _doubt(cells: pa.Array, mark: str) -> str | None:
     return str(marked[0])
 
 
-def any_numbers(cells: pa.Array, mark: str | None) -> Numbers:
+def any_numbers(cells: Cells, mark: str | None) -> Numbers:
     """Read a column cell by cell. The commonest decimal mark and unit hold for all of it."""
-    coded = cells.dictionary_encode()
+    coded = joined(cells).dictionary_encode()
     texts, places = coded.dictionary.to_pylist(), coded.indices.to_numpy()
     found: list[Numeral | None] = []
     for start in progress.steps(range(0, len(texts), 20_000), "Reading numbers"):

@@ -190,7 +190,7 @@ def _overview(name: str, table: pd.DataFrame) -> str:
 
 
 def _missing_values(columns: dict[str, Any]) -> list[str]:
-    counts = {name: int(pd.isna(values).sum()) for name, values in columns.items()}
+    counts = {name: np.count_nonzero(pd.isna(values)) for name, values in columns.items()}
     found = [f"{shown(name)} ({count:,})" for name, count in counts.items() if count]
     more = f" and {counted(len(found) - 12, 'more column')}" if len(found) > 12 else ""
     return [f"Values are missing in {', '.join(found[:12])}{more}."] if found else []

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.core import InputError
 from workbench.core.errors import shown
 from workbench.datasets import limits
-from workbench.datasets.cells import as_one_cell
+from workbench.datasets.cells import Bytes, as_one_cell
 from workbench.datasets.parallel import side_by_side
 
 PIECE_BYTES = 1 << 21
@@ -51,14 +52,18 @@ class Text:
                 f"A cell is longer than the limit of {csv.field_size_limit():,} characters."
             ) from None
 
+    def line_count(self) -> int:
+        """Return how many line feeds the text has, which bounds its rows."""
+        return sum(
+            side_by_side(lambda part: int(np.count_nonzero(part == ord("\n"))), parts(self.content))
+        )
+
     def pieces(self) -> Pieces | None:
         """Cut the text between rows, or return `None` if its quotation marks are amiss.
 
         Parsers forgive a quotation mark that never closes, and swallow the rows after it.
         """
-        size, cuts = len(self.content), [0]
-        while cuts[-1] < size:
-            cuts.append(self.content.find(b"\n", cuts[-1] + PIECE_BYTES) + 1 or size)
+        size, cuts = len(self.content), cuts_between_lines(self.content)
         if not self.quoted or b'"' not in self.content:
             return Pieces(cuts, has_quotes=False)
         # A piece that is sound by itself cannot end inside a quoted cell.
@@ -93,6 +98,21 @@ class Text:
         whole = as_one_cell(memoryview(self.content)[slice(*piece)], pa.large_binary())
         found = pc.match_substring_regex(whole, rf"\A(?:{cell}{self._cell_end()})*{cell}\z")
         return bool(found[0].as_py())
+
+
+def cuts_between_lines(content: bytes) -> list[int]:
+    """Return offsets about a piece apart, from 0 to the text's length."""
+    cuts = [0]
+    while cuts[-1] < len(content):
+        cuts.append(content.find(b"\n", cuts[-1] + PIECE_BYTES) + 1 or len(content))
+    return cuts
+
+
+def parts(content: bytes, overlap: int = 0) -> list[Bytes]:
+    """Return a text's bytes in views that fit a core's cache, each reaching into the next."""
+    characters = np.frombuffer(content, np.uint8)
+    starts = range(0, len(content), PIECE_BYTES // 2)
+    return [characters[start : start + PIECE_BYTES // 2 + overlap] for start in starts]
 
 
 def _lines(stream: io.BytesIO) -> Iterator[str]:
