@@ -49,7 +49,7 @@ def main() -> None:
             ours, theirs = in_turn(
                 functools.partial(datasets.read_table, path),
                 functools.partial(pd.read_csv, path, **read),
-                repeats=9,
+                repeats=21,
             )
             row(
                 f"`read_table` against `pandas.read_csv`: {name} "

@@ -117,7 +117,9 @@ class Typist:
             marks = frozenset(cells.filter(among(cells, self.marks_in_text)).unique().to_pylist())
         if marks:
             self.remarks.note(f"Took {listed(sorted(marks))} for missing in {{columns}}.", name)
-        missing = among(cells, marks | {""}) if marks else empty(cells)
+        if marks or "" in categories or not categories:
+            missing = among(cells, marks | {""}) if marks else empty(cells)
+            cells = pc.if_else(pa.array(missing), None, cells) if missing.any() else cells
         categories = [text for text in categories if text and text not in marks]
         truths = {text.lower() for text in categories} <= {"true", "false"}
         if truths and name not in self.options.text_columns:
@@ -126,8 +128,6 @@ class Typist:
                 self.remarks.note("Wrote true and false in lower case in {columns}.", name)
         else:
             self._point_out(name, categories)
-        if missing.any():
-            cells = pc.if_else(pa.array(missing), None, cells)
         return pd.array(cells.cast(pa.large_string()), dtype=_TEXT)
 
     def _point_out(self, name: str, categories: list[str]) -> None:
@@ -170,6 +170,9 @@ class Typist:
             cells = blanked(cells, ~np.isnan(stored))
         # Marks that the user gives may look like numbers; the usual ones never do.
         numbers = None if self.options.missing_marks else plain_numbers(cells, mark)
+        # A file seldom uses two marks, and looking for one is three times quicker than for all.
+        if numbers is None and len(seen := self._marks_at_start(cells)) == 1:
+            numbers = plain_numbers(blanked(cells, among(cells, seen)), mark)
         if numbers is None:
             cells = blanked(cells, among(cells, self.marks_in_numbers))
             numbers = plain_numbers(cells, mark) or any_numbers(cells, mark)
@@ -180,6 +183,10 @@ class Typist:
             values = values.astype(np.int64)
         inexact = bool((np.abs(numbers.values) > 2**53).any()) and numbers.mark is None
         return replace(numbers, values=values, codes=numbers.codes or inexact)
+
+    def _marks_at_start(self, cells: Cells) -> list[str]:
+        start = cells[: 0 if self.options.missing_marks else _MOST_CATEGORIES]
+        return list(start.filter(among(start, self.marks_in_numbers)).unique().to_pylist())
 
     def _settle_mark(
         self, column: Column, numbers: Numbers, certain: set[str], separator: str | None

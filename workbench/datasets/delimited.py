@@ -75,7 +75,7 @@ def _body(text: Text, pieces: Pieces, header: Header, options: Options, remarks:
         table = tables.pop(0)
         if table is None or not body.add_even(table):
             body.add_uneven(io.BytesIO(text.content[slice(*span)]))
-    return body.grid(remarks)
+    return body.grid(remarks, has_quotes=pieces.has_quotes)
 
 
 class _Body:
@@ -118,7 +118,7 @@ class _Body:
                 pieces.append(pa.array(cells, pa.string()))
             self._next += len(batch)
 
-    def grid(self, remarks: Remarks) -> Grid:
+    def grid(self, remarks: Remarks, *, has_quotes: bool) -> Grid:
         """Return all the rows. The pieces are freed as each column is trimmed."""
         if self._long and self._some_fit:
             remarks.warn(
@@ -129,7 +129,8 @@ class _Body:
         columns = self._chunks
 
         def finish(place: int) -> None:
-            columns[place] = _cells(pa.chunked_array(columns[place], pa.string()))
+            cells = trimmed(pa.chunked_array(columns[place], pa.string()))
+            columns[place] = _with_line_feeds(cells) if has_quotes else cells
 
         side_by_side(finish, range(self.width), rows=self._next - self._start)
         return Grid(columns, np.arange(self._start, self._next, dtype=np.int64), short=self._short)
@@ -177,8 +178,7 @@ def _holds(cells: list[str]) -> bool:
     return any(cell.strip(PADDING) for cell in cells)
 
 
-def _cells(texts: pa.ChunkedArray) -> Cells:
-    cells = trimmed(texts)
+def _with_line_feeds(cells: Cells) -> Cells:
     if any(buffers(chunk)[1].min(initial=255) <= ord("\r") for chunk in chunks(cells)):
         return pc.replace_substring(cells, "\r\n", "\n")
     return cells

@@ -33,7 +33,7 @@ _DIGITS = {
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 # One group of thousands, or three decimals: only the rest of the file can tell.
 _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-_PIECE_ROWS = 1 << 16  # few enough that every pass after the first stays in the cache
+_PIECE_ROWS = 1 << 18  # bounds the temporary arrays
 _EXACT_IN_FLOAT = 2**53
 
 
@@ -64,6 +64,8 @@ def numeral(text: str) -> Numeral | None:
     >>> numeral("(1,234)").spellings
     {'.': '-1234', ',': '-1.234'}
     """
+    if text[:1].isalpha() and text[0] not in "iI":  # most words need none of the patterns
+        return None
     plain = text.replace("'", " ") if text.isascii() else text.translate(_LOOKALIKES)
     if not (match := _DRESSED.fullmatch(plain)):
         return Numeral({".": text, ",": text}, "") if _INFINITE.fullmatch(text) else None
@@ -135,11 +137,13 @@ def _only_exponents(characters: Bytes) -> bool:
 
 
 def _has_leading_zero(offsets: NDArray[np.int32], characters: Bytes) -> bool:
-    if not characters.size:
+    if characters.size < 2:
         return False
-    zeros = np.flatnonzero(characters.take(offsets[:-1], mode="clip") == ord("0"))
-    seconds = offsets[zeros] + 1
-    return bool((characters[seconds[seconds < offsets[zeros + 1]]] - np.uint8(ord("0")) < 10).any())
+    zeros = characters.take(offsets[:-1], mode="clip") == ord("0")
+    if not zeros.any():
+        return False
+    digits = characters[1:].take(offsets[:-1], mode="clip") - np.uint8(ord("0")) < 10
+    return bool((zeros & digits & (np.diff(offsets) > 1)).any())
 
 
 def _doubt(cells: Cells, mark: str) -> str | None:

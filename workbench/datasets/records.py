@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.core import InputError
 from workbench.core.errors import counted
-from workbench.datasets.cells import Grid, Mask, among, empty
+from workbench.datasets.cells import Grid, Mask, among, buffers, chunks, empty
 from workbench.datasets.header import Header, Row, is_words, numeric_columns
 from workbench.datasets.numerals import numeral
 from workbench.datasets.options import Options
@@ -92,6 +92,9 @@ def _repeated_headers(grid: Grid, header: Header) -> list[int]:
     if len(names) == 1 and not any(numeral(grid.row(place)[0]) for place in _spread(grid)):
         return []
     if not any(map(is_words, names)):
+        return []
+    highest = max(buffers(chunk)[1].max(initial=0) for chunk in chunks(grid.columns[0]))
+    if highest < max(names[0].encode(), default=0):  # as when the first column holds numbers
         return []
     places = np.flatnonzero(among(grid.columns[0], names[:1]))
     for column, name in zip(grid.columns, names, strict=False):

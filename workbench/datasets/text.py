@@ -17,7 +17,7 @@ from workbench.datasets import limits
 from workbench.datasets.cells import Bytes, as_one_cell
 from workbench.datasets.parallel import side_by_side
 
-PIECE_BYTES = 1 << 21
+PIECE_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def cuts_between_lines(content: bytes) -> list[int]:
 
 
 def parts(content: bytes, overlap: int = 0) -> list[Bytes]:
-    """Return a text's bytes in views that fit a core's cache, each reaching into the next."""
+    """Return a text's bytes as views to scan side by side, each reaching into the next."""
     characters = np.frombuffer(content, np.uint8)
     starts = range(0, len(content), PIECE_BYTES // 2)
     return [characters[start : start + PIECE_BYTES // 2 + overlap] for start in starts]

@@ -1,7 +1,10 @@
 """A user's file, held in memory so that it stays with its visitor and can travel to a worker."""
 
+import ctypes
 import hashlib
 import io
+import mmap
+import sys
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -55,8 +58,9 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
 
 
 def _read_in_parts(location: Path, size: int) -> bytes:
-    """Fill one buffer from several threads, since first touching its pages is most of the cost."""
+    """Fill one buffer from several threads. First touching its pages is most of the cost."""
     content = io.BytesIO(bytes(size))
+    _prefer_huge_pages(content)
 
     def fill(start: int) -> int:
         with location.open("rb") as file, content.getbuffer() as whole:
@@ -67,6 +71,16 @@ def _read_in_parts(location: Path, size: int) -> bytes:
     if not filled == size == location.stat().st_size:
         raise OSError("it changed while it was being read")
     return content.getvalue()
+
+
+def _prefer_huge_pages(content: io.BytesIO) -> None:
+    """Give Linux the hint that NumPy gives for its large arrays. Failing changes nothing."""
+    if sys.platform == "linux":
+        with content.getbuffer() as whole:
+            start = ctypes.addressof(ctypes.c_char.from_buffer(whole))
+            spare = -start % mmap.PAGESIZE
+            span = ctypes.c_void_p(start + spare), ctypes.c_size_t(len(whole) - spare)
+            ctypes.CDLL(None).madvise(*span, mmap.MADV_HUGEPAGE)
 
 
 def _check_size(name: str, size: int, most: int) -> None:
