@@ -52,12 +52,13 @@ def repaint_seconds(visitor: driver.Visitor, lab: type[labs.Lab]) -> list[float]
     return [statistics.median(stage) / 1000 for stage in zip(*times, strict=True)]
 
 
-def main(names: list[str]) -> None:
+def main(only: list[str]) -> None:
+    names = only or labs.available()
     harness.heading(
         "Pages: first paint; repaint of the answer and first panel; of all quick panels"
     )
     with (
-        driver.dashboard(*(f"--lab={name}" for name in names)) as server,
+        driver.dashboard(*(f"--lab={name}" for name in only)) as server,
         driver.chromium() as browser,
     ):
         visitor = driver.Visitor(browser)
@@ -71,7 +72,12 @@ def main(names: list[str]) -> None:
             first, quick = repaint_seconds(visitor, labs.find(name))
             result = f"{painted:.1f} s; {first:.2f} s; {quick:.2f} s"
             harness.row(f"`{name}`", result, "repaint under 0.5 s", first < 0.5)
+        for route in () if only else ("", "sweeps"):
+            start = time.perf_counter()
+            visitor.page.goto(f"{server.url}/{route}")
+            visitor.page.locator(".wb-answer").wait_for()
+            harness.row(f"`/{route}`, first paint", f"{time.perf_counter() - start:.1f} s")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or labs.available())
+    main(sys.argv[1:])

@@ -8,8 +8,8 @@ from workbench import labs
 from workbench.labs import Result
 from workbench.views import links, sliders
 
-# All the presets take about three minutes more. tests/labs always computes every one.
-PRESETS = slice(1, None) if os.environ.get("WORKBENCH_EVERY_PRESET") else slice(1, 2)
+# Waiting for every preset's slow panels takes minutes more, so by default only one preset's are.
+EVERY_PANEL = os.environ.get("WORKBENCH_EVERY_PANEL")
 
 
 @pytest.mark.parametrize("name", labs.available())
@@ -29,8 +29,8 @@ def test_a_link_a_change_and_presets(name, server, visit):
     visitor.settle()
     assert page.url == f"{server.url}/{name}?{links.to_query(lab())}"
 
-    for key, preset in list(lab.presets.items())[PRESETS]:
+    for place, (key, preset) in enumerate(list(lab.presets.items())[1:]):
         visitor.choose("preset", preset.title)
         visitor.wait_for_text(".link", links.to_query(lab.configure({}, preset=key)))
-        assert visitor.settle(), key
+        assert visitor.settle() if EVERY_PANEL or not place else visitor.answer.inner_text(), key
         expect(page.locator(".wb-error")).to_have_count(0)

@@ -1,6 +1,5 @@
 """What every lab must do, whatever its topic."""
 
-import math
 import subprocess
 import sys
 from urllib.parse import parse_qsl
@@ -8,6 +7,7 @@ from urllib.parse import parse_qsl
 import holoviews as hv
 import pytest
 
+from tests.labs.corners import extremes, using
 from workbench import InputError, labs
 from workbench.labs import Result
 from workbench.labs.settings import Choice, Number
@@ -25,19 +25,6 @@ def each_setting(kind):
         for name, setting in lab.settings().items()
         if isinstance(setting, kind)
     ]
-
-
-def using(lab, name):
-    """Return the lab with whatever choices bring this setting into use."""
-    for key in lab.presets:
-        if (preset := lab.configure({}, preset=key)).uses(name):
-            return preset
-    pending, chosen = [name], {}
-    while pending:
-        for other, values in lab.settings()[pending.pop()].when.items():
-            chosen[other] = values[0]
-            pending.append(other)
-    return lab(**chosen)
 
 
 def first_answer_or_refusal(lab):
@@ -79,13 +66,8 @@ def test_the_default_page_draws_and_exports(lab):
 
 @pytest.mark.parametrize(("lab", "name"), each_setting(Number))
 def test_extreme_numbers_give_an_answer_or_a_reason(lab, name):
-    setting, base = lab.settings()[name], using(lab, name)
-    for bound, is_open, inward in zip(
-        setting.bounds, setting.open_bounds, (math.inf, -math.inf), strict=True
-    ):
-        value = math.nextafter(bound, inward) if is_open else bound
-        if math.isfinite(value):
-            assert first_answer_or_refusal(base.replace(**{name: value}))
+    for value in extremes(lab.settings()[name]):
+        assert first_answer_or_refusal(using(lab, name).replace(**{name: value}))
     for text in "nan", "1e999", "-1e999", "9" * 5000, "<b>":
         assert name in links.from_query(lab, {name: text})[1][name]
 

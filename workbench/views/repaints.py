@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import panel as pn
+import panel.io.document
 
 
 class Repaints:
@@ -13,17 +15,18 @@ class Repaints:
         self._paint = paint
         self._document = pn.state.curdoc
         self._scheduled = threading.Lock()
-        self._open = False
+        self._loop: Any = None  # while the page is open
 
     def start(self, on_close: Callable[[], None]) -> None:
         """Begin once the browser has the page, and call `on_close` when the visitor has left."""
 
         def loaded() -> None:
-            self._open = self._document is not None
+            if context := self._document and self._document.session_context:
+                self._loop = context.server_context.application_context.io_loop
             self.request()
 
         def closed(_: object) -> None:
-            self._open = False
+            self._loop = None
             on_close()
 
         # Painting any sooner would send the browser changes to models that it lacks.
@@ -32,16 +35,44 @@ class Repaints:
 
     def request(self) -> None:
         """Ask for a repaint."""
-        if self._open and self._scheduled.acquire(blocking=False):
-            self._document.add_next_tick_callback(self._repaint)
+        # A held document collects new callbacks in a list that no lock guards, so add ours
+        # from the event loop.
+        if (loop := self._loop) and self._scheduled.acquire(blocking=False):
+            loop.add_callback(self._schedule)
 
     def request_in(self, milliseconds: int) -> None:
-        """From the event loop, ask for a repaint a little later."""
-        if self._open:
-            self._document.add_timeout_callback(self.request, milliseconds)
+        """Ask for a repaint a little later."""
+        if loop := self._loop:
+            loop.add_callback(loop.call_later, milliseconds / 1000, self.request)
+
+    def _schedule(self) -> None:
+        if self._loop:
+            self._document.add_next_tick_callback(self._repaint)
 
     def _repaint(self) -> None:
         self._scheduled.release()
         # Frozen, Bokeh walks the page's models once instead of once for each chart.
         with pn.io.hold(self._document), self._document.models.freeze():
             self._paint()
+
+
+def _deliver_every_message() -> None:
+    """Mend Panel 1.9, which strands a message queued while the one before it is being written.
+
+    The earlier writer clears the flag that the later one looks for, and the page then stays at
+    "Updating…" until its next change. Panel 1.11 has another queue, without the fault.
+    """
+    queues: Any = panel.io.document
+    if not hasattr(queues, "_WRITE_MSGS"):
+        return
+    write = queues._dispatch_msgs
+
+    async def write_whatever_waits(document: Any) -> None:
+        if document in queues._WRITE_MSGS:
+            queues._WRITE_BLOCK[document] = True
+        await write(document)
+
+    queues._dispatch_msgs = write_whatever_waits
+
+
+_deliver_every_message()
