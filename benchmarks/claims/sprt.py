@@ -5,7 +5,7 @@ from workbench import sprt
 from workbench.core.figures import format_number
 from workbench.sprt import adversary
 
-PAPER = "Michel, Basu and Kaufmann 2026"
+PAPER = "Michel, Basu and Kaufmann, arXiv 2508.06377"
 PACKAGE = "dpsprt 1.2.0"
 INSTANCES = ((0.3, 0.7), (0.45, 0.55), (0.05, 0.25))
 

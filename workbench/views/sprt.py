@@ -239,10 +239,10 @@ and otherwise
 
 $$\text{accept } H_1 \text{ if } D_n + Y_n \ge h_1(n) + Z.$$
 
-**Published.** Michel, Basu and Kaufmann (2026) widen the thresholds by a union bound on the noise,
-with Laplace, Gaussian and subsampled forms, and compare with PrivSPRT (Zhang, Mei and Cummings
-2022). We follow a summary of their paper and their package. The lower bound is theirs as we recall
-it, not checked against the text.
+**Published.** Michel, Basu and Kaufmann (arXiv 2508.06377) widen the thresholds by a union bound on
+the noise, with Laplace, Gaussian and subsampled forms, and compare with PrivSPRT (Zhang, Mei and
+Cummings 2022). We follow a summary of their paper and their package. The lower bound is theirs as
+we recall it, not checked against the text.
 
 **Ours, not peer reviewed.** The exact law of the stopping time shows that most of that width is
 slack. *Calibrated* solves constant thresholds from the law. *Batched* adds noise once to the count

@@ -105,8 +105,8 @@ On a fixed stream only the noise is random, and each chance is one integral over
 noise. A subsampled test has a random mask too, so it is simulated: one set of runs chooses an
 event, and fresh runs bound its two chances with Clopper–Pearson intervals.
 
-**Published.** The tests are from Michel, Basu and Kaufmann (2026), as a summary of their paper and
-their package dpsprt 1.2.0 describe them.
+**Published.** The tests are from Michel, Basu and Kaufmann (arXiv 2508.06377), as a summary of
+their paper and their package dpsprt 1.2.0 describe them.
 
 **Ours, not peer reviewed.** The audit, and its finding: the package's subsampled test averages
 over a share *r* of the observations, so one of them weighs 1/*r* times more, while the noise
