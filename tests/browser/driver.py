@@ -24,6 +24,7 @@ _FLAGS = [
     "--disable-gpu",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 ]
+MENU_ENTRY = "[role=menuitem], [role=option]"  # by the version of panel-material-ui
 CHART_DATA = """() => JSON.stringify(Bokeh.documents.flatMap((document) =>
   [...document.all_models].filter((model) => model.type === "ColumnDataSource")
     .map((source) => source.columns().map((name) => String(source.get_column(name))))))"""
@@ -155,7 +156,7 @@ class Visitor:
         """Pick from a setting's menu, or from the presets if the name is "preset"."""
         menu = self.page.locator(".preset") if name == "preset" else self.control(name)
         menu.locator("[role=combobox]").click()
-        self.page.locator("[role=menuitem]").get_by_text(label, exact=True).click()
+        self.page.locator(MENU_ENTRY).get_by_text(label, exact=True).click()
 
     def upload(self, path, name="file"):
         self.control(name).locator("input[type=file]").set_input_files(path)

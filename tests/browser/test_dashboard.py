@@ -40,6 +40,35 @@ def test_from_the_overview_to_a_pinned_and_exported_result(server, visit):
     assert result.answer in visitor.download("HTML report")[1].decode()
 
 
+def test_every_kind_of_control_works_by_keyboard(server, visit):
+    visitor = visit(width=1000, height=600)
+    page, keys = visitor.page, visitor.page.keyboard
+    visitor.open(f"{server.url}/ndis-lifting")
+
+    def press(locator, *presses):
+        locator.focus()
+        for key in presses:
+            keys.press(key)
+
+    press(visitor.control("epsilon").get_by_role("textbox"), "Control+a", "3", "Enter")
+    visitor.wait_for_text(".link", "epsilon=3&")
+    press(visitor.control("ridge").get_by_role("slider"), "ArrowRight")
+    visitor.wait_for_text(".link", "ridge=4&")
+    press(visitor.control("intercept").locator("input"), "Space")
+    visitor.wait_for_text(".link", "intercept=true")
+    press(visitor.control("model").locator("[role=combobox]"), "Enter")
+    expect(page.locator(driver.MENU_ENTRY).first).to_be_focused()
+    keys.press("ArrowDown")
+    keys.press("Enter")
+    visitor.wait_for_text(".link", "model=laplace")
+    press(page.get_by_role("button", name="Advanced"), "Enter")
+    expect(visitor.control("draws")).to_be_visible()
+    press(page.get_by_role("button", name="Pin this result"), "Enter")
+    expect(page.get_by_role("button", name="Unpin")).to_be_visible()
+    with page.expect_download():
+        press(page.locator("button", has_text="CSV"), "Enter")
+
+
 def test_a_phone_in_the_dark_with_a_faulty_link(server, visit):
     visitor = visit(width=400, height=800)
     page = visitor.page

@@ -9,6 +9,7 @@ import pandas as pd
 import param
 
 from workbench.core import InputError, checks
+from workbench.core.errors import listed
 from workbench.labs.memo import Memo
 from workbench.labs.settings import File, Pick, Setting, When
 from workbench.labs.summary import Summary
@@ -214,7 +215,13 @@ class Lab(param.Parameterized):
     def summaries(self) -> Iterator[Summary]:
         """Yield the summary, after any provisional ones."""
         for name, options in self.picks():
-            checks.one_of(name, getattr(self, name), options)
+            value = getattr(self, name)
+            if value not in options and value == self.settings()[name].default:
+                # The caller never gave this value: it belongs to the lab's opening example.
+                raise InputError(
+                    f"{name} must be set for this table, to {listed(options, 20, 'or')}"
+                )
+            checks.one_of(name, value, options)
         ignored = [
             f"The setting {name} has no effect with these choices."
             for name, setting in self.settings().items()

@@ -31,7 +31,8 @@ _MOST_NAMED = 8
 
 _ASSUMPTIONS = (
     "This is Pufferfish privacy, not differential privacy. It assumes that people's values are "
-    "independent of one another, and it covers one release of the sum."
+    "independent of one another, and it covers one release of the sum. These figures come from "
+    "the raw table: publish only the release's noisy sum."
 )
 _CLASS_ASSUMPTIONS = (
     "The observer is taken to know how each class is distributed in this table, and nothing more "

@@ -133,6 +133,7 @@ def _crafted(directions: Floats, domain: Domain, most_rows: int) -> Iterator[Can
     for count in sorted({largest, min(largest, 10), min(largest, 1)} - {0}, reverse=True):
         for length in _CRAFTED_LENGTHS:
             base = Dataset(np.tile(length * along, (count, 1)), np.full(count, labels[-1]))
-            words = f"{count:,} copies of one row, and with a row of full length"
+            copies = f"{count:,} copies of one row" if count > 1 else "one row"
+            words = f"{copies}, and with a row of full length"
             yield Candidate(CRAFTED, f"{words} in the same direction", base, along, labels[0])
             yield Candidate(CRAFTED, f"{words} in another direction", base, across, labels[0])

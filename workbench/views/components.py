@@ -27,7 +27,7 @@ class Html(JSComponent):  # type: ignore[misc]
 
 
 class Window(JSComponent):  # type: ignore[misc]
-    """Tells the server whether the window is as narrow as a phone's. One goes on every page."""
+    """Mends library faults, and reports a phone's narrow window. One goes on every page."""
 
     narrow = param.Boolean(default=False)
     _esm = """
@@ -38,6 +38,14 @@ class Window(JSComponent):  # type: ignore[misc]
         const original = plot[name]
         plot[name] = function() { if (this.layout != null) original.call(this) }
       }
+      // panel-material-ui 0.14 opens a menu of choices only for a click.
+      addEventListener("keydown", (event) => {
+        const [box] = event.composedPath()
+        const closed = () => box.matches("div[role=combobox][aria-expanded=false]")
+        if (["Enter", " ", "ArrowDown", "ArrowUp"].includes(event.key) && box.matches && closed()) {
+          setTimeout(() => closed() && box.click())
+        }
+      }, true)
       // Changes made before the connection is ready never reach the server.
       const report = () => { model.narrow = window.innerWidth < 600 }
       const document = model.document
