@@ -85,6 +85,7 @@ def progress_bar(title: str, wanted: bool | None) -> Iterator[Callable[[Status],
             yield lambda status: bar.update(
                 task, description=str(status), completed=status.done, total=status.total
             )
+            bar.refresh()  # a notebook would otherwise keep the last timed drawing
 
 
 def _log_lines(title: str) -> Callable[[Status], None]:

@@ -38,7 +38,7 @@ class Window(JSComponent):  # type: ignore[misc]
         const original = plot[name]
         plot[name] = function() { if (this.layout != null) original.call(this) }
       }
-      // panel-material-ui 0.14 opens a menu of choices only for a click.
+      // Before 0.17, panel-material-ui opens a menu of choices only for a click.
       addEventListener("keydown", (event) => {
         const [box] = event.composedPath()
         const closed = () => box.matches("div[role=combobox][aria-expanded=false]")

@@ -16,12 +16,6 @@ from workbench.views import markup, shell, sliders
 OnChange = Callable[[str, Callable[[], object]], None]
 
 
-class QuickSlider(pmui.IntSlider):  # type: ignore[misc]
-    """A slider without Panel's pause of 50 ms. The session drops stale requests itself."""
-
-    _debounce = 1
-
-
 class Control:
     """The widgets of one setting, in `view`."""
 
@@ -34,7 +28,7 @@ class Control:
         self._field.param.watch(self._edited, "value")
         self.view = self._field
         if self._stops:
-            self._slider = QuickSlider(
+            self._slider = pmui.IntSlider(
                 start=0,
                 end=len(self._stops) - 1,
                 value=sliders.nearest(self._stops, setting.default),
@@ -46,6 +40,7 @@ class Control:
                 margin=(-8, 8, 0, 8),
                 sx=_PLAIN_SLIDER,
             )
+            self._slider._debounce = 1  # in ms; the session drops stale requests itself
             self._slider.param.watch(self._slid, "value")
             self.view = shell.column(self._field, self._slider)
         if isinstance(setting, File):

@@ -119,15 +119,18 @@ def download_button(label: str, make: Callable[[], tuple[str, bytes]], problem: 
         problem.object = ""
         return io.BytesIO(content)
 
-    button = Download(
+    button = FileDownload(
         label=label, callback=download, filename=label, variant="outlined", size="small",
         icon="download", margin=(0, 8, 8, 0),
     )  # fmt: skip
     return button
 
 
-class Download(pmui.FileDownload):  # type: ignore[misc]
-    """A download button whose callback may decline by returning None."""
+class FileDownload(pmui.FileDownload):  # type: ignore[misc]
+    """A download button whose callback may decline by returning None.
+
+    It keeps its parent's name, by which panel-material-ui 0.14 finds the browser's half.
+    """
 
     def _sync_data(self, fileobj: Any) -> None:
         if fileobj is not None:

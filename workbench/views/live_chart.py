@@ -92,7 +92,7 @@ def _tidy(plot: Any, _: Any) -> None:
         if type(axis.formatter) is BasicTickFormatter:  # which writes 200000 as 2.000e+5
             axis.formatter = PrintfTickFormatter(format="%.12g")
     for legend in figure.legend:
-        legend.stylesheets = [".bk-label { font-size: 12px !important; }"]
+        legend.stylesheets = [".bk-label { font-size: 12px !important; padding-right: 8px; }"]
         legend.update(
             border_line_alpha=0, background_fill_alpha=0,
             padding=0, margin=4, spacing=2, glyph_height=14, label_height=14,

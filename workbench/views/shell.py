@@ -33,7 +33,10 @@ _CARD = {
     "height": "auto",
     "align-self": "stretch",
 }
+# Under panel-material-ui 0.14, a column is otherwise squeezed into the window's height.
+_ANY_HEIGHT = {"max-height": "none"}
 _GRID = {
+    **_ANY_HEIGHT,
     "display": "grid",
     "grid-template-columns": "repeat(auto-fill, minmax(min(100%, max(420px, 40%)), 1fr))",
     "gap": "12px",
@@ -110,8 +113,8 @@ def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
         meta_title=f"{title} · {NAME}" if title != NAME else NAME,
         site_url=href("overview"),
         header=[pn.layout.HSpacer(), menu],
-        main=[column(opener, grid, window, margin=(12, 8))],
-        sidebar=[column(*sidebar, margin=(8, 14))] if sidebar else [],
+        main=[column(opener, grid, window, margin=(12, 8), styles=_ANY_HEIGHT)],
+        sidebar=[column(*sidebar, margin=(8, 14), styles=_ANY_HEIGHT)] if sidebar else [],
         sidebar_width=330,
         theme_config={mode: {**colours, **_TYPE} for mode, colours in _THEME.items()},
         dark_theme=query_arguments().get("theme") == "dark",
