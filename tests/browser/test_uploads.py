@@ -89,7 +89,7 @@ def test_an_ambiguous_file_is_settled_by_an_option(server, visit, tmp_path):
     visitor = asked_for_a_file(visit, f"{server.url}/pufferfish?dataset=file")
     visitor.upload(path)
     shows(visitor, "Set decimal_mark")
-    visitor.page.get_by_text("Advanced", exact=True).click()
+    visitor.page.get_by_role("button", name="Advanced").click()
     visitor.choose("decimal_mark", "Comma: 1.234,5")
     assert visitor.settle()
     expect(visitor.page.get_by_role("cell", name="3750").first).to_be_visible()

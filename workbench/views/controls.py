@@ -102,10 +102,7 @@ class Form:
         self._on_change = on_change
         self._controls: dict[str, Control] = {}
         self._columns = {group: shell.column() for group in lab.groups()}
-        self._advanced = pmui.Details(
-            self._columns[None], title="Advanced", collapsed=True, **shell.DETAILS
-        )
-        self._advanced.param.watch(lambda _: self._show_again(), "collapsed")
+        advanced = shell.fold("Advanced", self._columns[None], lambda: self._show_again())
         self._show_again: Callable[[], None] = lambda: None
         self._sections = {
             group: shell.column(
@@ -114,7 +111,7 @@ class Form:
             if group
             else column
             for group, column in self._columns.items()
-        } | {None: self._advanced}
+        } | {None: advanced}
         self.view = shell.column(*self._sections.values())
 
     def show(
@@ -129,7 +126,7 @@ class Form:
         wanted = lab.in_use() if only is None else only
         for group, names in lab.groups().items():
             self._sections[group].visible = any(name in wanted for name in names)
-            if group is None and self._advanced.collapsed:
+            if group is None and not self._columns[None].visible:
                 continue
             for name in names:
                 if name in wanted and name not in self._controls:

@@ -41,9 +41,7 @@ class Downloads:
                 self._button("CSV", self._csv), self._button("HTML report", self._report), margin=0
             ),
             self._problem,
-            pmui.Details(
-                self._python, title="Python for this result", collapsed=True, **shell.DETAILS
-            ),
+            shell.fold("Python for this result", self._python),
             sizing_mode="stretch_width",
             margin=0,
         )

@@ -1,6 +1,6 @@
 """What every dashboard page shares: the header, cards, and where the other pages are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlencode
@@ -16,7 +16,6 @@ from workbench.views.components import Html, Window
 
 NAME = "DP Workbench"
 FIELD = {"sizing_mode": "stretch_width", "margin": (7, 0), "size": "small"}
-DETAILS = {"sizing_mode": "stretch_width", "margin": (8, 0), "variant": "outlined"}
 _DARK_HEADER = {"backgroundColor": "#12344D", "color": "white"}
 _THEME: dict[str, dict[str, Any]] = {
     "light": {"palette": {"primary": {"main": "#17639A"}}},
@@ -82,6 +81,20 @@ def html(text: str = "", **options: Any) -> Any:
 def column(*contents: Any, **options: Any) -> Any:
     """Return a full-width stack. Material's own costs a React root, which is slow to load."""
     return pn.Column(*contents, **{"sizing_mode": "stretch_width", "margin": 0, **options})
+
+
+def fold(title: str, content: Any, on_toggle: Callable[[], None] = lambda: None) -> Any:
+    """Hide `content` behind a button. Material's own Details cannot be opened by keyboard."""
+    content.visible = False
+    button = pmui.Button(label=title, icon="chevron_right", variant="text", margin=(4, 0))
+
+    def toggle(_: Any) -> None:
+        content.visible = not content.visible
+        button.icon = "expand_more" if content.visible else "chevron_right"
+        on_toggle()
+
+    button.on_click(toggle)
+    return column(button, content)
 
 
 def card(*contents: Any, wide: bool = True, **options: Any) -> Any:

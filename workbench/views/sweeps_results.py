@@ -64,9 +64,7 @@ class Results:
                 shell.html(markup.heading("Export"), margin=(0, 0, 8, 0)),
                 pmui.FlexBox(*buttons, margin=0),
                 self._problem,
-                pmui.Details(
-                    self._python, title="Python for this sweep", collapsed=True, **shell.DETAILS
-                ),
+                shell.fold("Python for this sweep", self._python),
             ),
         ]
         for card in self.cards:
