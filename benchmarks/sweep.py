@@ -6,6 +6,7 @@ Each sweep runs in a fresh process and writes a folder, so its time includes sta
 import json
 import math
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from workbench import sweep
 from workbench.core import Kind, threads
 from workbench.labs import Lab, Result, Summary, Value, settings
 
-HEAVY_POINTS, HEAVY_SECONDS = 120, 90.0
+HEAVY_POINTS, HEAVY_SECONDS, HEAVY_PAIRS = 120, 90.0, 3
 
 
 class RandomisedResponse(Lab):
@@ -79,12 +80,17 @@ def scaling() -> None:
         return
     per_round = harness.seconds(RandomisedResponse(rounds=10**6).summary) / 10**6
     rounds = int(HEAVY_SECONDS / HEAVY_POINTS / per_round)
-    one, two = (fresh(HEAVY_POINTS, rounds, workers)[0] for workers in (1, 2))
+    # A shared machine's speed drifts by tens of percent within minutes, so one pair is not enough.
+    pairs = [
+        [fresh(HEAVY_POINTS, rounds, workers)[0] for workers in (1, 2)] for _ in range(HEAVY_PAIRS)
+    ]
+    ratio = statistics.median(one / two for one, two in pairs)
+    each = ", ".join(f"{one / two:.2f}× ({two:.0f} s against {one:.0f} s)" for one, two in pairs)
     harness.row(
         f"{HEAVY_POINTS} compute-bound points, two workers against one, start included",
-        f"{one / two:.2f}× ({two:.1f} s against {one:.1f} s)",
+        f"{ratio:.2f}×, the median of {each}",
         "at least 1.7×",
-        one / two >= 1.7,
+        ratio >= 1.7,
     )
 
 
