@@ -1,9 +1,12 @@
 import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 from bokeh.document import Document
 from panel.io import document as queues
+from tornado.websocket import WebSocketClosedError
 
 from workbench.views import repaints  # noqa: F401 (mends Panel's queue)
 
@@ -29,5 +32,12 @@ def test_a_repaint_queued_while_another_is_written_reaches_the_browser(monkeypat
         await asyncio.sleep(0.05)
 
     monkeypatch.setitem(queues.extra_socket_handlers, SimpleNamespace, send)
-    asyncio.run(serve())
+    with ThreadPoolExecutor(1) as pool:  # Playwright may be running a loop on this thread
+        pool.submit(asyncio.run, serve()).result()
     assert sent == ["first", "second"]
+
+
+def test_a_visitor_leaving_mid_repaint_is_not_logged_but_other_failures_are(caplog):
+    for error in WebSocketClosedError(), OSError("disk full"):
+        logging.getLogger("asyncio").error("Task exception was never retrieved", exc_info=error)
+    assert [record.exc_info[0] for record in caplog.records] == [OSError]

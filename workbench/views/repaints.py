@@ -1,11 +1,13 @@
 """Repainting a served page on its event loop, when asked from any thread."""
 
+import logging
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import panel as pn
 import panel.io.document
+from tornado.websocket import WebSocketClosedError
 
 
 class Repaints:
@@ -75,4 +77,10 @@ def _deliver_every_message() -> None:
     queues._dispatch_msgs = write_whatever_waits
 
 
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Drop the traceback of a repaint that was on its way when its visitor left."""
+    return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
+
+
 _deliver_every_message()
+logging.getLogger("asyncio").addFilter(_is_worth_logging)
