@@ -1,8 +1,10 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 SYNC := $(UV) sync --frozen --inexact --compile-bytecode --python $(PYTHON)
+PYTEST := .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+SLOW := slow or peer or browser or notebook
 
-.PHONY: serve notebooks test lint
+.PHONY: serve notebooks test test-all lint
 
 serve: $(UV)
 	$(SYNC)
@@ -14,7 +16,11 @@ notebooks: $(UV)
 
 test: $(UV)
 	$(SYNC) --group test
-	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
+	$(PYTEST) -m "not ($(SLOW))" $(ARGS)
+
+test-all: test
+	$(SYNC) --group test --group peers --group cuda-check
+	$(PYTEST) -m "$(SLOW)" $(ARGS)
 
 lint: $(UV)
 	$(SYNC) --group lint

@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - charset-normalizer>=3.4
+  - cloudpickle>=3
   - dask-core>=2025.1
   - distributed>=2025.1
   - filelock>=3.16

@@ -35,11 +35,15 @@ def main() -> None:
     european = {"sep": ";", "decimal": ","}
     cases = (
         ("a survey, 6 columns", table, {}, {}),
-        ("the same with semicolons, decimal commas, CRLF and NA", table,
-         {**european, "lineterminator": "\r\n", "na_rep": "NA"}, european),
+        (
+            "the same with semicolons, decimal commas, CRLF and NA",
+            table,
+            {**european, "lineterminator": "\r\n", "na_rep": "NA"},
+            european,
+        ),
         ("small whole numbers, 4 columns", numbers, {}, {}),
         ("rows of Adult, 15 columns, text in quotes", adult, {"quoting": 2}, {}),
-    )  # fmt: skip
+    )
     heading("Reading a million-row CSV")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")

@@ -15,9 +15,9 @@ import holoviews as hv
 from benchmarks import harness
 from tests.labs.corners import extremes, using
 from workbench import InputError, labs
-from workbench.labs.settings import Number
-from workbench.views import live_chart
+from workbench.labs.setting_types import Number
 from workbench.views.panels import view_of
+from workbench.views.render import live_chart
 
 ANSWER_SECONDS, PAGE_SECONDS, GIGABYTES = 30, 120, 2
 

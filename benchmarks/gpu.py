@@ -77,18 +77,22 @@ WORKLOADS: list[tuple[str, Callable[[int], Work], int, float | None]] = [
     ("DP-SPRT simulation, {:,} trials", sequential_tests, 10_000_000, 20),
     (
         "Balls-in-bins Monte Carlo, {:,} draws",
-        functools.partial(monte_carlo_accounting, training.BallsInBins(100)), 1_000_000, None,
+        functools.partial(monte_carlo_accounting, training.BallsInBins(100)),
+        1_000_000,
+        None,
     ),
     (
         "b-min-sep Monte Carlo, {:,} draws",
-        functools.partial(monte_carlo_accounting, training.BMinSep(8, 0.01)), 50_000, None,
+        functools.partial(monte_carlo_accounting, training.BMinSep(8, 0.01)),
+        50_000,
+        None,
     ),
     ("NDIS Monte Carlo in 50 dimensions, {:,} draws", gaussian_monte_carlo, 2_000_000, None),
     ("A Gaussian pair in {:,} dimensions", eigenproblem, 2_000, None),
     ("Leverage scores of {:,} rows of 100", leverage_scores, 500_000, None),
     ("Projecting {:,} rows of 100 to 500 columns", projection, 200_000, None),
     ("20 steps of seeded banded noise for {:,} parameters", streaming_noise, 5_000_000, None),
-]  # fmt: skip
+]
 
 
 def main() -> int:

@@ -10,14 +10,14 @@ import pandas as pd
 
 from benchmarks.harness import heading, row, seconds
 from workbench import datasets
+from workbench.builtin_labs.pufferfish.columns import classes_of, summed_column
 from workbench.datasets.catalogue import is_here
-from workbench.labs.pufferfish_columns import classes_of, summed_column
 from workbench.pufferfish import ABSENT, Distribution, Users, account, calibrate, transport_plan
 from workbench.pufferfish.calibration import Secret
 from workbench.pufferfish.crowd import Crowd
 
 EPSILONS = (0.1, 0.5, 1)
-FEWEST_ROWS = 30
+MIN_ROWS = 30
 
 
 def class_laws(table: pd.DataFrame) -> list[list[Distribution]]:
@@ -26,7 +26,7 @@ def class_laws(table: pd.DataFrame) -> list[list[Distribution]]:
     classes = {name: classes_of(text[name]).values() for name in text}
     summed = {name: summed_column(text[name], "") for name in text}
     return [
-        [summed[value].law(rows) for rows in classes[secret] if rows.size >= FEWEST_ROWS]
+        [summed[value].law(rows) for rows in classes[secret] if rows.size >= MIN_ROWS]
         for value, secret in itertools.permutations(text, 2)
     ]
 

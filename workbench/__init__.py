@@ -5,17 +5,17 @@ from __future__ import annotations
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
-from workbench.core import InputError
+from workbench.core import InputError, Kind, PrivacyProfile
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from os import PathLike
     from pathlib import Path
 
-    from workbench.labs import Result
+    from workbench.labs import Lab, Result
     from workbench.views.notebook import Explorer
 
-__all__ = ["InputError", "explore", "run", "save"]
+__all__ = ["InputError", "Kind", "PrivacyProfile", "explore", "run", "save"]
 
 try:
     __version__ = metadata.version("dp-workbench")
@@ -23,19 +23,36 @@ except metadata.PackageNotFoundError:  # a checkout that was never installed
     __version__ = "0+unknown"
 
 
-def run(lab: str, /, *, preset: str | None = None, **settings: Any) -> Result:
-    """Answer a lab's question. Tables are computed when `Result.table` asks for them.
+def run(lab: str | type[Lab], /, *, preset: str | None = None, **settings: Any) -> Result:
+    """Answer a lab's question.
 
+    Parameters
+    ----------
+    lab
+        One of `workbench.labs.available()`, or any `Lab` class.
+    preset
+        The key of the lab's preset to start from, in place of its defaults.
+    **settings
+        The values that differ from those.
+
+    Returns
+    -------
+    Result
+        The answer and its values, each privacy value with its kind. Tables are computed when
+        `Result.table` asks for them.
+
+    Examples
+    --------
     >>> run("spr", epsilon=2).kinds["epsilon_read_back"]
     'exact'
     """
-    from workbench import labs
+    from workbench.labs import Result, registry
 
-    return labs.Result.of(labs.find(lab).configure(settings, preset=preset))
+    return Result.of(registry.resolve(lab).configure(settings, preset=preset))
 
 
 def explore(
-    lab: str,
+    lab: str | type[Lab],
     /,
     *,
     preset: str | None = None,
@@ -43,15 +60,58 @@ def explore(
     panels: Sequence[str] | None = None,
     **settings: Any,
 ) -> Explorer:
-    """Return a lab as live notebook widgets, with all or only the named controls and panels."""
-    from workbench import labs
+    """Show a lab as live notebook widgets.
+
+    Parameters
+    ----------
+    lab
+        One of `workbench.labs.available()`, or any `Lab` class.
+    preset
+        The key of the lab's preset to start from, in place of its defaults.
+    controls
+        The settings that get a widget. By default, all.
+    panels
+        The charts and tables to show, by name. By default, all.
+    **settings
+        The opening values.
+
+    Returns
+    -------
+    Explorer
+        It shows itself as a cell's last value, and its `result` follows the widgets.
+
+    Examples
+    --------
+    >>> view = explore("spr", controls=["epsilon"], panels=[], epsilon=2)
+    >>> view.result.settings["epsilon"]
+    2.0
+    """
+    from workbench.labs import registry
     from workbench.views.notebook import Explorer
 
-    return Explorer(labs.find(lab).configure(settings, preset=preset), controls, panels)
+    return Explorer(registry.resolve(lab).configure(settings, preset=preset), controls, panels)
 
 
-def save(result: Result, folder: str | PathLike[str]) -> list[Path]:
-    """Write a result's tables, charts, report and Python into a new or empty folder."""
-    from workbench.views.export import save_all
+def save(result: Result | type[Lab] | str, folder: str | PathLike[str]) -> list[Path]:
+    """Write a result's tables, charts, report and Python into a folder.
 
-    return save_all(result, folder)
+    Parameters
+    ----------
+    result
+        What `run` returned. A lab's class or key stands for its result at the defaults.
+    folder
+        A new or empty folder.
+
+    Returns
+    -------
+    list of Path
+        The files written. Tables that are computed only on request are not among them.
+
+    Examples
+    --------
+    >>> files = save(run("spr", epsilon=2), "results")  # doctest: +SKIP
+    """
+    from workbench.labs import Result
+    from workbench.views.export.files import save_all
+
+    return save_all(result if isinstance(result, Result) else run(result), folder)

@@ -5,8 +5,7 @@ from dataclasses import astuple
 from itertools import groupby
 from pathlib import Path
 
-from workbench.labs.registry import TOPICS
-
+TOPICS = ("spr", "sprt", "pufferfish", "ndis", "training")
 PAGE = Path(__file__).parents[2] / "docs" / "claims.md"
 OPENING = """# Published claims beside ours
 

@@ -2,7 +2,7 @@
 
 from benchmarks.claims import Claim
 from workbench import sprt
-from workbench.core.figures import format_number
+from workbench.core.formatting import format_number
 from workbench.sprt import adversary
 
 PAPER = "Michel, Basu and Kaufmann, arXiv 2508.06377"

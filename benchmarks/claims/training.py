@@ -2,7 +2,7 @@
 
 from benchmarks.claims import Claim
 from workbench import training
-from workbench.core.figures import format_number
+from workbench.core.formatting import format_number
 from workbench.training import BandMF, CyclicPoisson, Gaussian
 
 SOURCE = "Opake 0.16.1"

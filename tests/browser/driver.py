@@ -76,9 +76,12 @@ def running(*command, program=sys.executable, port=None, cwd=ROOT, env=None):
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         process = subprocess.Popen(
             [program, *command, "--port", str(port)],
-            stdout=log, stderr=subprocess.STDOUT, cwd=cwd, env={**os.environ, **(env or {})},
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
             start_new_session=True,
-        )  # fmt: skip
+        )
         server = Server(process, port, Path(log.name))
         try:
             deadline = time.monotonic() + PATIENCE / 1000

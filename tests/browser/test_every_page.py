@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 
 from tests.browser import driver
 from workbench import labs
-from workbench.labs import Result
-from workbench.views import links, sliders
+from workbench.labs import Result, links
+from workbench.views.render import sliders
 
 # Waiting for every preset's slow panels takes minutes more, so by default only one preset's are.
 EVERY_PANEL = os.environ.get("WORKBENCH_EVERY_PANEL")

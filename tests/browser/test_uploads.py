@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from workbench.datasets.user_file import MOST_BYTES_UPLOADED
+from workbench.datasets.user_file import MAX_BYTES_UPLOADED
 
 LABS = ["spr", "pufferfish", "ndis-projection", "ndis-lifting"]
 MARKUP = "<img src=/planted onerror=console.error('ran')>"
@@ -107,9 +107,9 @@ def test_a_table_that_the_lab_refuses_is_still_shown(server, visit, tmp_path):
 def test_a_file_at_the_size_limit(server, visit, tmp_path):
     path, padding = tmp_path / "large.csv", "x" * 1000
     block = f"a,1,{padding}\na,2,{padding}\nb,2,{padding}\nb,3,{padding}\n"
-    blocks = MOST_BYTES_UPLOADED // len(block) - 1
+    blocks = MAX_BYTES_UPLOADED // len(block) - 1
     path.write_text(
-        f"team,pay,remark\n{block * blocks}".ljust(MOST_BYTES_UPLOADED, "\n"), newline=""
+        f"team,pay,remark\n{block * blocks}".ljust(MAX_BYTES_UPLOADED, "\n"), newline=""
     )
     visitor = asked_for_a_file(visit, f"{server.url}/pufferfish?dataset=file")
     visitor.upload(path)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench.core import InputError, checks, device, progress, roots
-from workbench.core.figures import format_number
+from workbench.core.formatting import format_number
 
 
 @given(st.floats(1e-300, 1e300))

@@ -29,14 +29,14 @@ def members(content):
 
 def test_a_large_file_is_refused_unread(tmp_path):
     with (path := tmp_path / "large.csv").open("wb") as file:
-        file.truncate(user_file.MOST_BYTES_FROM_DISK + 1)
+        file.truncate(user_file.MAX_BYTES_FROM_DISK + 1)
     with pytest.raises(InputError, match="the limit is 500,000,000"):
         datasets.read_table(path)
 
 
 def test_an_upload_is_checked_on_the_server():
     with pytest.raises(InputError, match="the limit is 52,428,800"):
-        datasets.UserFile.from_upload("large.csv", bytes(user_file.MOST_BYTES_UPLOADED + 1))
+        datasets.UserFile.from_upload("large.csv", bytes(user_file.MAX_BYTES_UPLOADED + 1))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_an_upload_is_checked_on_the_server():
 def test_expanded_size_counts(monkeypatch, pack):
     content = pack(b"a\n1\n" + b"\n" * 20_000)
     assert columns(content) == {"a": [1]}
-    monkeypatch.setattr(limits, "MOST_EXPANDED_BYTES", 10_000)
+    monkeypatch.setattr(limits, "MAX_EXPANDED_BYTES", 10_000)
     assert len(content) < 10_000
     with pytest.raises(InputError, match="expands to more than"):
         read(content)
@@ -89,7 +89,7 @@ def test_a_long_text_that_parquet_stores_once():
 
 def test_numbers_that_parquet_packs_small(monkeypatch):
     pq.write_table(pa.table({"a": np.zeros(100_000)}), stream := io.BytesIO())
-    monkeypatch.setattr(limits, "MOST_EXPANDED_BYTES", 500_000)
+    monkeypatch.setattr(limits, "MAX_EXPANDED_BYTES", 500_000)
     with pytest.raises(InputError, match="expands to more than"):
         read(stream.getvalue())
 

@@ -9,10 +9,11 @@ import pytest
 
 from tests.labs.corners import extremes, using
 from workbench import InputError, labs
-from workbench.labs import Result
-from workbench.labs.settings import Choice, Number
-from workbench.views import export, links, live_chart
+from workbench.labs import Result, links
+from workbench.labs.setting_types import Choice, Number
+from workbench.views.export import files as export
 from workbench.views.panels import view_of
+from workbench.views.render import live_chart
 
 LABS = [labs.find(name) for name in labs.available()]
 PRESETS = [pytest.param(lab, key, id=f"{lab.key}-{key}") for lab in LABS for key in lab.presets]

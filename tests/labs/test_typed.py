@@ -2,14 +2,14 @@ import pytest
 
 import workbench
 from workbench import InputError
-from workbench.labs import typed
+from workbench.labs import settings
 
 
 @pytest.mark.parametrize(
     "text", ["0.5,1,2", "0.5, 1, 2", "0.5 1\t2", "[0.5; 1; 2]", "0.5\n1\r\n2\n", "5e-1, 1,\n2"]
 )
 def test_every_usual_spelling_gives_the_same_numbers(text):
-    assert typed.numbers("x", text) == [0.5, 1, 2]
+    assert settings.parse_numbers("x", text) == [0.5, 1, 2]
 
 
 @pytest.mark.parametrize("text", ["0,5 0,3", "1,200 900", "0,5;-0,3", "0,5\r\n1\r\n0,25\r\n"])

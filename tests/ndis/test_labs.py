@@ -9,8 +9,8 @@ from scipy import stats
 import workbench
 from tests.ndis.references import random_gaussians
 from workbench import InputError, ndis
-from workbench.labs import ndis_inputs
-from workbench.labs.ndis_features import encode
+from workbench.builtin_labs.ndis import inputs as ndis_inputs
+from workbench.builtin_labs.ndis_projection.features import encode
 
 LAWS = dict(zip(ndis_inputs.NAMES, random_gaussians(np.random.default_rng(0), 3), strict=True))
 STACKED = pd.DataFrame(np.vstack(list(LAWS.values())))

@@ -128,8 +128,11 @@ def test_simulated_methods_keep_their_errors(method):
 
 
 def test_reference_means_of_the_subsampled_methods():
-    for method, epsilon, mean in [("subsampled", 1, 580), ("subsampled_published", 1, 133),
-                                  ("subsampled_published", 0.1, 444)]:  # fmt: skip
+    for method, epsilon, mean in [
+        ("subsampled", 1, 580),
+        ("subsampled_published", 1, 133),
+        ("subsampled_published", 0.1, 444),
+    ]:
         found = designed(method, epsilon=epsilon).simulate(0.3, 10_000).mean
         assert found == pytest.approx(mean, rel=0.015)
 

@@ -6,7 +6,7 @@ import pytest
 import workbench
 from tests.sprt.helpers import ALL, designed
 from workbench import InputError
-from workbench.labs.sprt_shared import LABELS
+from workbench.builtin_labs.sprt.settings import LABELS
 from workbench.views.panels import view_of
 
 QUICK = {"p0": 0.15, "p1": 0.75, "epsilon": 4, "alpha": 0.15, "beta": 0.2, "trials": 500}

@@ -37,7 +37,7 @@ def test_run_draws_secure_noise_that_adds_up_to_epsilon(method, epsilon, scales_
     test = designed(method, epsilon=epsilon)
     outcome = test.run([1, 0] * 3)
     (z, secure), *later = scales_drawn
-    (y, _), = set(later)  # fmt: skip
+    ((y, _),) = set(later)
     assert secure
     assert len(later) == outcome.samples
     # The scales are in lattice steps, of which a whole number must make a shift of 1.

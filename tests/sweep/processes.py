@@ -63,10 +63,21 @@ def scheduler(folder):
     """Run `dask scheduler`, and yield its process and address."""
     file = folder / "scheduler.json"
     with python(
-        "-m", "dask", "scheduler", "--host", LOOPBACK, "--port", 0, "--scheduler-file", file,
-        "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0",
-        cwd=folder, quiet=True,
-    ) as process:  # fmt: skip
+        "-m",
+        "dask",
+        "scheduler",
+        "--host",
+        LOOPBACK,
+        "--port",
+        0,
+        "--scheduler-file",
+        file,
+        "--no-dashboard",
+        "--dashboard-address",
+        f"{LOOPBACK}:0",
+        cwd=folder,
+        quiet=True,
+    ) as process:
         wait_until(lambda: file.exists() and file.read_text().endswith("}"))
         yield process, json.loads(file.read_text())["address"]
 
@@ -76,10 +87,25 @@ def worker(address, folder, threads=1):
     """Run `dask worker` in a folder of its own, with no nanny to restart it or limit its BLAS."""
     folder.mkdir()
     with python(
-        "-m", "dask", "worker", address, "--host", LOOPBACK, "--nthreads", threads, "--no-nanny",
-        "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0", "--local-directory", folder,
-        cwd=folder, quiet=True, OMP_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2",
-    ) as process:  # fmt: skip
+        "-m",
+        "dask",
+        "worker",
+        address,
+        "--host",
+        LOOPBACK,
+        "--nthreads",
+        threads,
+        "--no-nanny",
+        "--no-dashboard",
+        "--dashboard-address",
+        f"{LOOPBACK}:0",
+        "--local-directory",
+        folder,
+        cwd=folder,
+        quiet=True,
+        OMP_NUM_THREADS="2",
+        OPENBLAS_NUM_THREADS="2",
+    ) as process:
         yield process
 
 

@@ -9,7 +9,6 @@ import pytest
 import workbench
 from tests.sweep import processes
 from workbench import cli, labs, sweep
-from workbench.labs.registry import TOPICS
 from workbench.sweep import cluster, folder
 from workbench.sweep.spec import Spec
 
@@ -46,11 +45,11 @@ def spec(tmp_path):
     return tmp_path / "spec.toml"
 
 
-@pytest.mark.parametrize("topic", TOPICS)
+@pytest.mark.parametrize("topic", ["spr", "sprt", "pufferfish", "ndis", "training"])
 def test_each_topics_example_runs_and_matches_a_single_run(topic, tmp_path):
     path = EXAMPLES / f"{topic}.toml"
     arguments = sweep.read_spec(path)
-    assert arguments["lab"] in TOPICS[topic]
+    assert labs.find(arguments["lab"]).topic == topic
     assert command(path, tmp_path) == 0
     table = sweep.load(tmp_path)
     assert len(table) == Spec.of(**arguments).size

@@ -15,9 +15,12 @@ from workbench import InputError, labs, sweep
 from workbench.datasets import UserFile
 from workbench.sweep import cluster, engine
 from workbench.sweep.spec import Spec
-from workbench.views import sweeps, sweeps_chart, sweeps_results, sweeps_run
-from workbench.views.sweeps_grid import AxisEditor
-from workbench.views.sweeps_run import Run
+from workbench.views.dashboard.sweeps import chart as sweeps_chart
+from workbench.views.dashboard.sweeps import page as sweeps
+from workbench.views.dashboard.sweeps import results as sweeps_results
+from workbench.views.dashboard.sweeps import run as sweeps_run
+from workbench.views.dashboard.sweeps.grid import AxisEditor
+from workbench.views.dashboard.sweeps.run import Run
 
 # Material's download button passes Panel an argument that Panel is retiring.
 pytestmark = pytest.mark.filterwarnings("ignore:Both 'variant' and 'button_style'")
@@ -59,7 +62,7 @@ def test_a_visitor_is_capped_in_points_time_and_sweeps(monkeypatch):
     processes.wait_until(lambda: first.status.done)
     first.cancel()
     assert 0 < len(finished(first).rows()) == first.status.done < 2000
-    monkeypatch.setattr(sweeps_run, "MOST_SECONDS", 0.3)
+    monkeypatch.setattr(sweeps_run, "MAX_SECONDS", 0.3)
     assert "may take at most" in finished(Run(SLOW)).stopped_because
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import workbench
 from workbench import InputError, labs, training
-from workbench.labs.training_run import SAMPLERS, STRATEGIES
+from workbench.builtin_labs.training_account.settings import SAMPLERS, STRATEGIES
 from workbench.training import BallsInBins, BandMF, CyclicPoisson
 
 SMALL = {"dataset_size": 1000, "batch_size": 130, "epochs": 3, "epsilon": 3, "delta": 1e-3}

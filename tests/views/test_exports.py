@@ -11,10 +11,12 @@ from bokeh.document import Document
 from bokeh.models import ColumnDataSource, Plot
 
 import workbench
+from workbench.builtin_labs.spr.lab import SprLab
 from workbench.cli import main
-from workbench.labs.spr import SprLab
-from workbench.views import export, figure, links
-from workbench.views.live_chart import LiveChart
+from workbench.labs import links
+from workbench.views.export import figure
+from workbench.views.export import files as export
+from workbench.views.render.live_chart import LiveChart
 
 AWKWARD = ["<img src=x onerror=alert(1)>", "=1+1", "$_$", "'\"); raise SystemExit #"]
 

@@ -8,7 +8,7 @@ from bokeh.document import Document
 from panel.io import document as queues
 from tornado.websocket import WebSocketClosedError
 
-from workbench.views import repaints  # noqa: F401 (mends Panel's queue)
+from workbench.views.dashboard import repaints  # noqa: F401 (mends Panel's queue)
 
 
 class Connection:

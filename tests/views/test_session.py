@@ -6,8 +6,8 @@ import pytest
 
 from workbench.core import InputError, progress
 from workbench.labs import Lab, Result, Summary, Value, part, settings, shared
-from workbench.views import markup
-from workbench.views.session import Session
+from workbench.labs.session import Session
+from workbench.views.render import markup
 
 
 class Gated(Lab):

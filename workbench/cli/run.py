@@ -10,7 +10,7 @@ from workbench.core.errors import not_one_of
 
 if TYPE_CHECKING:
     from workbench.labs import Lab, Result
-    from workbench.labs.settings import Setting
+    from workbench.labs.setting_types import Setting
 
 
 def add_parser(commands: Any) -> None:
@@ -26,7 +26,7 @@ def add_parser(commands: Any) -> None:
 
 def _run(arguments: argparse.Namespace) -> int:
     from workbench import labs
-    from workbench.labs.settings import File
+    from workbench.labs.setting_types import File
 
     if arguments.lab is None:
         for name in labs.available():
@@ -46,7 +46,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if options.json and tables and not options.out:
         raise InputError("--table with --json needs --out, since both would print")
     if options.out:
-        from workbench.views import export
+        from workbench.views.export import files as export
 
         export.check_folder(options.out)
     with progress_bar("Working"):
@@ -82,9 +82,12 @@ def _lab_parser(lab: "type[Lab]") -> tuple[argparse.ArgumentParser, list[str]]:
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--out", metavar="DIR", help="write tables, charts and a report there")
     parser.add_argument(
-        "--table", action="append", default=[], metavar="NAME",
+        "--table",
+        action="append",
+        default=[],
+        metavar="NAME",
         help=f"also compute: {', '.join(lab.parts())}",
-    )  # fmt: skip
+    )
     group, flags = parser.add_argument_group("settings"), ["--preset", "--out", "--table"]
     for name, setting in lab.settings().items():
         flags.append(f"--{name.replace('_', '-')}")
@@ -113,7 +116,7 @@ def _attach_values(words: list[str], flags: list[str]) -> list[str]:
 
 
 def _help(setting: "Setting") -> str:
-    from workbench.labs.settings import Choice
+    from workbench.labs.setting_types import Choice
 
     choices = f" One of: {', '.join(setting.options)}." if isinstance(setting, Choice) else ""
     default = setting.spell(setting.default).replace("\n", "; ")

@@ -17,17 +17,23 @@ def add_parser(commands: Any) -> None:
     )
     parser.add_argument("--show", action="store_true", help="open a browser")
     parser.add_argument(
-        "--allow-websocket-origin", action="append", metavar="HOST[:PORT]",
+        "--allow-websocket-origin",
+        action="append",
+        metavar="HOST[:PORT]",
         help="a name that visitors type to reach the server, in place of localhost; repeatable",
-    )  # fmt: skip
+    )
     parser.add_argument(
-        "--basic-auth", metavar="PASSWORD", default=os.environ.get("PANEL_BASIC_AUTH"),
+        "--basic-auth",
+        metavar="PASSWORD",
+        default=os.environ.get("PANEL_BASIC_AUTH"),
         help="ask visitors for this password (or set PANEL_BASIC_AUTH)",
-    )  # fmt: skip
+    )
     parser.add_argument(
-        "--cookie-secret", metavar="SECRET", default=os.environ.get("PANEL_COOKIE_SECRET"),
+        "--cookie-secret",
+        metavar="SECRET",
+        default=os.environ.get("PANEL_COOKIE_SECRET"),
         help="signs logins, so that they outlive a restart (or set PANEL_COOKIE_SECRET)",
-    )  # fmt: skip
+    )
     parser.set_defaults(handler=_serve)
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
 
@@ -45,7 +45,7 @@ def not_one_of(name: str, value: object, allowed: Iterable[object]) -> InputErro
     method must be one of 'exact' or 'relaxed', got 'exakt'. Did you mean 'exact'?
     """
     options = list(allowed)
-    among = listed(options, _MOST_LISTED, "or")
+    among = listed(options, _MAX_LISTED, "or")
     nearest = difflib.get_close_matches(str(value)[:200], map(str, options[:1000]), n=1)
     hint = f". Did you mean {shown(nearest[0])}?" if nearest else ""
     return InputError(f"{name} must be one of {among}, got {shown(value)}{hint}")

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from workbench.core import checks, roots
 from workbench.core.checks import Floats
-from workbench.core.figures import Kind
+from workbench.core.formatting import Kind
 
-_LEAST_POSITIVE = 5e-324
+_MIN_POSITIVE = 5e-324
 _TANGENTS = np.concatenate([[0.0], np.geomspace(1e-6, 700, 120)])
 
 
@@ -77,7 +77,7 @@ class PrivacyProfile(ABC):
         leaking = epsilons < self.pure_epsilon
         if leaking.any():
             # A δ too small for a float is still not 0.
-            deltas[leaking] = np.clip(self._delta(epsilons[leaking]), _LEAST_POSITIVE, 1)
+            deltas[leaking] = np.clip(self._delta(epsilons[leaking]), _MIN_POSITIVE, 1)
         if math.isinf(self.pure_epsilon) and not leaking.all():
             deltas[~leaking] = self._delta_at_infinity()
         return deltas
@@ -122,7 +122,7 @@ class PrivacyProfile(ABC):
 
 def delta_from_log(logs: ArrayLike) -> Floats:
     """Return δ from ln δ. One too small for a float is still not 0."""
-    return np.where(np.equal(logs, -math.inf), 0.0, np.maximum(np.exp(logs), _LEAST_POSITIVE))
+    return np.where(np.equal(logs, -math.inf), 0.0, np.maximum(np.exp(logs), _MIN_POSITIVE))
 
 
 def _elementwise(function: Callable[[Floats], Floats], given: Floats) -> float | Floats:

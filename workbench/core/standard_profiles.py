@@ -9,7 +9,7 @@ from scipy import special
 from workbench.core import checks
 from workbench.core.checks import Floats
 from workbench.core.errors import InputError
-from workbench.core.figures import Kind
+from workbench.core.formatting import Kind
 from workbench.core.profile import PrivacyProfile
 
 

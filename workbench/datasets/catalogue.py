@@ -13,10 +13,22 @@ from workbench.datasets import downloads
 from workbench.datasets.downloads import Download
 
 ADULT_COLUMNS = (
-    "age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation",
-    "relationship", "race", "sex", "capital-gain", "capital-loss", "hours-per-week",
-    "native-country", "income",
-)  # fmt: skip
+    "age",
+    "workclass",
+    "fnlwgt",
+    "education",
+    "education-num",
+    "marital-status",
+    "occupation",
+    "relationship",
+    "race",
+    "sex",
+    "capital-gain",
+    "capital-loss",
+    "hours-per-week",
+    "native-country",
+    "income",
+)
 _UCI = "UCI Machine Learning Repository, CC BY 4.0"
 _ADULT = f"Becker and Kohavi (1996), {_UCI}"
 _BANK = f"Moro, Rita and Cortez (2014), {_UCI}"
@@ -49,46 +61,89 @@ class Dataset:
 
 CATALOGUE = {
     "adult": Dataset(
-        "UCI Adult", "adult.data.gz", _ADULT, 32_561, "adult",
+        "UCI Adult",
+        "adult.data.gz",
+        _ADULT,
+        32_561,
+        "adult",
         "5b00264637dbfec36bdeaab5676b0b309ff9eb788d63554ca0a249491c86603d",
     ),
     "adult-test": Dataset(
-        "UCI Adult, test split", "adult.test.gz", _ADULT, 16_281, "adult",
+        "UCI Adult, test split",
+        "adult.test.gz",
+        _ADULT,
+        16_281,
+        "adult",
         "a2a9044bc167a35b2361efbabec64e89d69ce82d9790d2980119aac5fd7e9c05",
     ),
     "bank": Dataset(
-        "UCI Bank Marketing", "bank.csv.gz", _BANK, 4_521, "semicolons",
+        "UCI Bank Marketing",
+        "bank.csv.gz",
+        _BANK,
+        4_521,
+        "semicolons",
         "dc8d576e9bda0f41ee891251bd84bab9a39ce576cba715aac08adc2374a01fde",
     ),
     "bank-full": Dataset(
-        "UCI Bank Marketing, in full", "bank-full.csv", _BANK, 45_211, "semicolons",
-        "d1513ec63b385506f7cfce9f2c5caa9fe99e7ba4e8c3fa264b3aaf0f849ed32d", _BANK_ZIPS,
+        "UCI Bank Marketing, in full",
+        "bank-full.csv",
+        _BANK,
+        45_211,
+        "semicolons",
+        "d1513ec63b385506f7cfce9f2c5caa9fe99e7ba4e8c3fa264b3aaf0f849ed32d",
+        _BANK_ZIPS,
     ),
     "student-por-romantic": Dataset(
-        "UCI Student: relationships", "student-por-romantic.csv", _STUDENT, 649, "counts",
+        "UCI Student: relationships",
+        "student-por-romantic.csv",
+        _STUDENT,
+        649,
+        "counts",
         "9c71fb5aa37cefd67b22a4bd7bce73916a80725b2a9a88862187bfce151bc45e",
     ),
     "student-por-grades": Dataset(
-        "UCI Student: final grades", "student-por-grades.csv", _STUDENT, 649, "counts",
+        "UCI Student: final grades",
+        "student-por-grades.csv",
+        _STUDENT,
+        649,
+        "counts",
         "9fb453ceb936e4761c3d31b3b5b54c3b49917109362e827905cb4a222972c81c",
     ),
     "student-mat": Dataset(
-        "UCI Student, mathematics", "student-mat.csv", _STUDENT, 395, "semicolons",
-        "e47f9ee225e1ee6e69b7564e6dac7123e80b8486677fe111f351964cef5dec80", _STUDENT_ZIPS,
+        "UCI Student, mathematics",
+        "student-mat.csv",
+        _STUDENT,
+        395,
+        "semicolons",
+        "e47f9ee225e1ee6e69b7564e6dac7123e80b8486677fe111f351964cef5dec80",
+        _STUDENT_ZIPS,
     ),
     "student-por": Dataset(
-        "UCI Student, Portuguese", "student-por.csv", _STUDENT, 649, "semicolons",
-        "a7594a11d7771c0efe1a740824e0e833da9c4cad07c39a9766a874575563fb3f", _STUDENT_ZIPS,
+        "UCI Student, Portuguese",
+        "student-por.csv",
+        _STUDENT,
+        649,
+        "semicolons",
+        "a7594a11d7771c0efe1a740824e0e833da9c4cad07c39a9766a874575563fb3f",
+        _STUDENT_ZIPS,
     ),
     "breast-cancer": Dataset(
-        "Breast Cancer Wisconsin", "breast-cancer.csv.gz", _CANCER, 569, "commas",
+        "Breast Cancer Wisconsin",
+        "breast-cancer.csv.gz",
+        _CANCER,
+        569,
+        "commas",
         "af399a019264f7999e6b395ee90576e46564867aa4c8a40797c96be87dc1be55",
     ),
     "linnerud": Dataset(
-        "Linnerud", "linnerud.csv", "Tenenhaus (1998)", 20, "commas",
+        "Linnerud",
+        "linnerud.csv",
+        "Tenenhaus (1998)",
+        20,
+        "commas",
         "a9d748ca2570466adbb535057ddc3e370777d616f973223263d9a65daf0ed5eb",
     ),
-}  # fmt: skip
+}
 
 
 def load(name: str) -> pd.DataFrame:

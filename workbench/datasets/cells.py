@@ -17,18 +17,58 @@ Bytes: TypeAlias = NDArray[np.uint8]
 PADDING = " \t\n\r\v\f\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
 _PADDING_BYTES = [space.encode() for space in PADDING]
 # Pieces of at least this many rows are left apart: joining them costs more than it saves.
-_LEAST_PIECE_ROWS = 10_000
+_MIN_PIECE_ROWS = 10_000
 
 # These mean "missing" wherever they stand.
-MISSING = frozenset({
-    "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "#N/A", "#NA", "#NV", "#DIV/0!",
-    "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!",
-})  # fmt: skip
+MISSING = frozenset(
+    {
+        "N/A",
+        "n/a",
+        "NaN",
+        "nan",
+        "NULL",
+        "null",
+        "<NA>",
+        "\\N",
+        "#N/A",
+        "#NA",
+        "#NV",
+        "#DIV/0!",
+        "#VALUE!",
+        "#REF!",
+        "#NAME?",
+        "#NUM!",
+        "#NULL!",
+        "#SPILL!",
+        "#CALC!",
+        "#ERROR!",
+    }
+)
 # These do among numbers. Among words, "NA" may be Namibia and "?" an answer.
-MISSING_AMONG_NUMBERS = frozenset({
-    "NA", "na", "Na", "N/a", "N.A.", "n.a.", "NAN", "Nan", "Null", "None", "missing", "Missing",
-    "?", "-", "--", "–", "—", ".", "..", "...",
-})  # fmt: skip
+MISSING_AMONG_NUMBERS = frozenset(
+    {
+        "NA",
+        "na",
+        "Na",
+        "N/a",
+        "N.A.",
+        "n.a.",
+        "NAN",
+        "Nan",
+        "Null",
+        "None",
+        "missing",
+        "Missing",
+        "?",
+        "-",
+        "--",
+        "–",
+        "—",
+        ".",
+        "..",
+        "...",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +105,7 @@ def trimmed(cells: Cells | Sequence[str]) -> Cells:
         cells = pa.array(cells, pa.string())
     if isinstance(cells, pa.Array):
         return pc.utf8_trim(cells, PADDING) if _may_be_padded(cells) else cells
-    if len(cells) < _LEAST_PIECE_ROWS * cells.num_chunks or not cells.num_chunks:
+    if len(cells) < _MIN_PIECE_ROWS * cells.num_chunks or not cells.num_chunks:
         return trimmed(cells.combine_chunks())
     return pa.chunked_array(map(trimmed, cells.chunks))
 

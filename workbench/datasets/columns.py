@@ -34,7 +34,7 @@ from workbench.datasets.remarks import Remarks
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 _SAMPLE = 64
 # With more distinct values than this, a column is not one of categories.
-_MOST_CATEGORIES = 20_000
+_MAX_CATEGORIES = 20_000
 
 
 @dataclass(frozen=True)
@@ -185,7 +185,7 @@ class Typist:
         return replace(numbers, values=values, codes=numbers.codes or inexact)
 
     def _marks_at_start(self, cells: Cells) -> list[str]:
-        start = cells[: 0 if self.options.missing_marks else _MOST_CATEGORIES]
+        start = cells[: 0 if self.options.missing_marks else _MAX_CATEGORIES]
         return list(start.filter(among(start, self.marks_in_numbers)).unique().to_pylist())
 
     def _settle_mark(
@@ -280,11 +280,11 @@ def _mostly_words(cells: Cells) -> bool:
 
 def _categories(cells: Cells) -> list[str]:
     """Return a column's distinct values, or none if there are too many."""
-    start = 2 * _MOST_CATEGORIES
-    if len(cells) > start and len(pc.unique(cells[:start])) > _MOST_CATEGORIES:
+    start = 2 * _MAX_CATEGORIES
+    if len(cells) > start and len(pc.unique(cells[:start])) > _MAX_CATEGORIES:
         return []
     seen = pc.unique(cells)
-    return list(seen.to_pylist()) if len(seen) <= _MOST_CATEGORIES else []
+    return list(seen.to_pylist()) if len(seen) <= _MAX_CATEGORIES else []
 
 
 def _is_composed(content: bytes) -> bool:

@@ -24,9 +24,20 @@ _MARKS = (
 )
 # What spreadsheets save in, outside Unicode.
 _LEGACY = (
-    "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030",
-    "cp949", "big5", "mac_roman", "cp850",
-)  # fmt: skip
+    "cp1252",
+    "cp1250",
+    "cp1251",
+    "cp1253",
+    "cp1254",
+    "cp1255",
+    "cp1256",
+    "cp932",
+    "gb18030",
+    "cp949",
+    "big5",
+    "mac_roman",
+    "cp850",
+)
 _CONTROLS = bytes([*range(1, 9), *range(14, 26), 28, 29, 30])
 _WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,19}")
 # Other encodings, read as Western, give runs of accents, or signs and capitals inside words.

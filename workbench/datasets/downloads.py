@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from workbench.core import InputError, progress
 
 _UCI = "https://archive.ics.uci.edu/static/public"
-_MOST_BYTES = 50_000_000  # ten times the largest file that is wanted
+_MAX_BYTES = 50_000_000  # ten times the largest file that is wanted
 _TIMEOUT_SECONDS = 15
 
 
@@ -48,7 +48,7 @@ def find(download: Download) -> Path | None:
     """Return the cached file, if it is there and is the original."""
     path = cache_folder() / download.member
     try:
-        if path.stat().st_size <= _MOST_BYTES and _matches(path.read_bytes(), download):
+        if path.stat().st_size <= _MAX_BYTES and _matches(path.read_bytes(), download):
             return path
     except OSError:
         pass
@@ -114,7 +114,7 @@ def _member(archive: Path | io.BytesIO, download: Download, *, outer: bool = Tru
     """Return the wanted file's bytes. Names in the zip never become paths."""
     try:
         with zipfile.ZipFile(archive) as opened:
-            small = {info.filename for info in opened.infolist() if info.file_size <= _MOST_BYTES}
+            small = {info.filename for info in opened.infolist() if info.file_size <= _MAX_BYTES}
             if download.member in small:
                 return opened.read(download.member)
             if outer and download.inner in small:
@@ -142,7 +142,7 @@ def _from_network(download: Download, scratch: Path) -> bytes:
         )
         raise _failed(download, cause) from None
     except _TooLarge:
-        raise _failed(download, f"the server sent more than {_MOST_BYTES:,} bytes") from None
+        raise _failed(download, f"the server sent more than {_MAX_BYTES:,} bytes") from None
     content = _member(archive, download)
     if content is None:
         raise _failed(download, "the server's answer is not a zip that holds it")
@@ -168,7 +168,7 @@ class _Meter:
 
     def update(self, size: int) -> None:
         self._done += size
-        if max(self._done, self.total) > _MOST_BYTES:
+        if max(self._done, self.total) > _MAX_BYTES:
             raise _TooLarge
         progress.report(min(1, self._done / self.total) if self.total else None, self._message)
 

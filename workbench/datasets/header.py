@@ -17,7 +17,7 @@ from workbench.datasets.remarks import Remarks, rows_named
 
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 20_000
-_MOST_TITLES = 12
+_MAX_TITLES = 12
 _YEAR = re.compile(r"(19|20)[0-9]{2}")
 
 
@@ -212,7 +212,7 @@ def _first_wide(rows: list[Row], width: int) -> Row:
 
 def _after_titles(sample: list[Row], place: int, numeric: list[int], width: int) -> int:
     """Pass over titles as wide as the table. A blank row or a number in them gives them away."""
-    for later in range(place + 1, min(len(sample) - 1, _MOST_TITLES)):
+    for later in range(place + 1, min(len(sample) - 1, _MAX_TITLES)):
         row = sample[later]
         if _is_data(row, numeric, width):
             break

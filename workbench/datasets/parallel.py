@@ -10,18 +10,18 @@ from workbench.core import progress, threads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 8
-_FEWEST_ROWS = 20_000  # below this, threads mostly wait for one another
+_MAX_THREADS = 8
+_MIN_ROWS = 20_000  # below this, threads mostly wait for one another
 
 
 def side_by_side(
-    work: Callable[[Item], Result], items: Sequence[Item], *, rows: int = _FEWEST_ROWS
+    work: Callable[[Item], Result], items: Sequence[Item], *, rows: int = _MIN_ROWS
 ) -> list[Result]:
     """Return each item's result, in order, using threads if the table has enough `rows`."""
     message = "Reading the file"
-    if len(items) < 2 or rows < _FEWEST_ROWS:
+    if len(items) < 2 or rows < _MIN_ROWS:
         return [work(item) for item in progress.steps(items, message)]
-    pool = ThreadPoolExecutor(min(_MOST_THREADS, threads.count()))
+    pool = ThreadPoolExecutor(min(_MAX_THREADS, threads.count()))
     try:
         # The copied context lets the work be cancelled from inside a thread.
         pending = [pool.submit(copy_context().run, work, item) for item in items]

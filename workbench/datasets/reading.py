@@ -79,10 +79,17 @@ def read_table(
     "Values are missing in 'pay' (1)."
     """
     options = Options.checked(
-        sheet=sheet, encoding=encoding, separator=separator, decimal_mark=decimal_mark,
-        header_row=header_row, skip_rows=skip_rows, pad_rows=pad_rows, missing_marks=missing_marks,
-        text_columns=text_columns, number_columns=number_columns,
-    )  # fmt: skip
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal_mark=decimal_mark,
+        header_row=header_row,
+        skip_rows=skip_rows,
+        pad_rows=pad_rows,
+        missing_marks=missing_marks,
+        text_columns=text_columns,
+        number_columns=number_columns,
+    )
     if isinstance(path, UserFile):
         reading = read(path.name, path.content, options)
     elif isinstance(path, str | PathLike):

@@ -20,7 +20,7 @@ TOTAL = re.compile(
 )
 _FOOTNOTE = re.compile(r"(sources?|notes?)\b|[#*©]|```|\([0-9]+ rows?", re.IGNORECASE)
 _UNIT = re.compile(r"|[-–—]|\(.*\)|\[.*\]")
-_MOST_FOOTER_ROWS = 20
+_MAX_FOOTER_ROWS = 20
 
 
 def records(grid: Grid, header: Header, options: Options, remarks: Remarks) -> Grid:
@@ -128,7 +128,7 @@ def _footer(grid: Grid, numeric: list[int], options: Options) -> list[int]:
     """Find totals and notes, working up from the last row."""
     count = len(grid.numbers)
     start = count
-    for place in range(count - 1, max(0, count - 1 - _MOST_FOOTER_ROWS), -1):
+    for place in range(count - 1, max(0, count - 1 - _MAX_FOOTER_ROWS), -1):
         row = _row(grid, place)
         lone = len(row.cells) > 1 and row.filled == 1 and is_words(row.at(0))
         if _is_total(grid, row, numeric):

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from workbench.core.errors import listed
 
-_MOST_WARNINGS = 12
+_MAX_WARNINGS = 12
 
 
 class Remarks:
@@ -29,11 +29,11 @@ class Remarks:
     def warnings(self) -> tuple[str, ...]:
         """Return the warnings; a long list ends with a count of the rest."""
         found = _sentences(self._warnings)
-        if len(found) <= _MOST_WARNINGS + 1:
+        if len(found) <= _MAX_WARNINGS + 1:
             return found
         return (
-            *found[:_MOST_WARNINGS],
-            f"There are {len(found) - _MOST_WARNINGS:,} more warnings.",
+            *found[:_MAX_WARNINGS],
+            f"There are {len(found) - _MAX_WARNINGS:,} more warnings.",
         )
 
 

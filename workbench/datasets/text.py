@@ -116,9 +116,7 @@ def parts(content: bytes, overlap: int = 0) -> list[Bytes]:
 
 
 def _lines(stream: io.BytesIO) -> Iterator[str]:
-    while line := stream.readline(limits.MOST_LINE_BYTES + 1):
-        if len(line) > limits.MOST_LINE_BYTES:
-            raise InputError(
-                f"A line is longer than the limit of {limits.MOST_LINE_BYTES:,} bytes."
-            )
+    while line := stream.readline(limits.MAX_LINE_BYTES + 1):
+        if len(line) > limits.MAX_LINE_BYTES:
+            raise InputError(f"A line is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes.")
         yield line.decode()

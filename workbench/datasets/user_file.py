@@ -13,8 +13,8 @@ from typing import Self
 from workbench.core import InputError
 from workbench.datasets.parallel import side_by_side
 
-MOST_BYTES_FROM_DISK = 500_000_000
-MOST_BYTES_UPLOADED = 50 * 2**20
+MAX_BYTES_FROM_DISK = 500_000_000
+MAX_BYTES_UPLOADED = 50 * 2**20
 _PART_BYTES = 1 << 22
 
 
@@ -37,7 +37,7 @@ class UserFile:
     @classmethod
     def from_upload(cls, name: str, content: bytes) -> Self:
         """Take a file from a browser, whose own size check cannot be trusted."""
-        _check_size(name, len(content), MOST_BYTES_UPLOADED)
+        _check_size(name, len(content), MAX_BYTES_UPLOADED)
         return cls(name, content)
 
 
@@ -47,7 +47,7 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
         location = Path(path).expanduser()
         size = location.stat().st_size
         if location.is_file():
-            _check_size(location.name, size, MOST_BYTES_FROM_DISK)
+            _check_size(location.name, size, MAX_BYTES_FROM_DISK)
             return _read_in_parts(location, size) if size > _PART_BYTES else location.read_bytes()
         cause = "it is not a regular file"
     except InputError:

@@ -1,8 +1,24 @@
-"""One lab per question: settings in, numbers out."""
+"""The framework for labs, ours and anyone's: settings in, a summary and tables out."""
 
-from workbench.labs.lab import Lab, Preset, part, shared
-from workbench.labs.registry import available, find
+from workbench.labs import settings
+from workbench.labs.lab import Lab, Preset
+from workbench.labs.parts import Part, part, shared
+from workbench.labs.registry import PluginWarning, available, find
 from workbench.labs.result import Result
-from workbench.labs.summary import Summary, Value
+from workbench.labs.summary import Diagnostics, Summary, Value
 
-__all__ = ["Lab", "Preset", "Result", "Summary", "Value", "available", "find", "part", "shared"]
+__all__ = [
+    "Diagnostics",
+    "Lab",
+    "Part",
+    "PluginWarning",
+    "Preset",
+    "Result",
+    "Summary",
+    "Value",
+    "available",
+    "find",
+    "part",
+    "settings",
+    "shared",
+]

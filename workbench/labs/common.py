@@ -28,14 +28,23 @@ def delta(
 ) -> Any:
     """Declare the δ of a target or a claim."""
     return settings.number(
-        1e-5, bounds=bounds, slider=(1e-12, 0.01), log=True, label="Privacy δ", help=help,
+        1e-5,
+        bounds=bounds,
+        slider=(1e-12, 0.01),
+        log=True,
+        label="Privacy δ",
+        help=help,
         advanced=advanced,
-    )  # fmt: skip
+    )
 
 
-def seed(*, most: int = 2**63 - 1, when: settings.When | None = None) -> Any:
+def seed(*, at_most: int = 2**63 - 1, when: settings.When | None = None) -> Any:
     """Declare the seed of a lab's simulations. A sweep gives each point its own."""
     return settings.integer(
-        0, bounds=(0, most), label="Seed", advanced=True, when=when or {},
+        0,
+        bounds=(0, at_most),
+        label="Seed",
+        advanced=True,
+        when=when or {},
         help="Makes the simulations repeatable. Nothing seeded is private.",
-    )  # fmt: skip
+    )

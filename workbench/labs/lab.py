@@ -1,127 +1,139 @@
 """A lab: fixed settings, a summary, and tables computed on demand."""
 
 import functools
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self
 
 import pandas as pd
-import param
 
 from workbench.core import InputError, checks
-from workbench.core.errors import listed
+from workbench.core.errors import listed, shown
 from workbench.labs.memo import Memo
-from workbench.labs.settings import File, Pick, Setting, When
-from workbench.labs.summary import Summary
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from workbench.labs.parts import Part
+from workbench.labs.setting_types import File, Pick, Setting, SettingAttribute, When
+from workbench.labs.summary import Diagnostics, Summary
 
 
 @dataclass(frozen=True)
 class Preset:
-    """A titled starting point: the settings that differ from the defaults."""
+    """A titled starting point for a lab.
+
+    Parameters
+    ----------
+    title
+        Its name in the menu.
+    settings
+        The settings that differ from the defaults.
+
+    Examples
+    --------
+    >>> presets = {"strict": Preset("A strict budget", {"epsilon": 0.1})}
+    """
 
     title: str
     settings: Mapping[str, Any]
 
 
-@dataclass(frozen=True, eq=False)
-class Clues:
-    """How a user's file was read, shown beside a refusal since it may be the cause."""
-
-    remarks: Sequence[str]
-    rows: pd.DataFrame
-
-
-@dataclass(frozen=True)
-class Part:
-    """What `part` declares about a table."""
-
-    title: str
-    reads: tuple[str, ...]
-    slow: bool
-    on_request: bool
-    when: When
-
-
-def part(
-    title: str,
-    *,
-    reads: Collection[str],
-    slow: bool = False,
-    on_request: bool = False,
-    when: When | None = None,
-) -> Callable[[Method], Method]:
-    """Mark a method as a table. It returns a DataFrame, or yields ever more complete ones.
-
-    It is recomputed only when a setting in `reads` changes, so reading any other is an error.
-    `slow` parts queue apart from the quick ones, and those `on_request` wait to be asked for.
-    With `when`, the table exists only while those settings have one of those values.
-    """
-
-    def mark(method: Method) -> Method:
-        vars(method)["part"] = Part(title, tuple(reads), slow or on_request, on_request, when or {})
-        return method
-
-    return mark
-
-
-def shared(*, reads: Collection[str], keep: int = 2) -> Callable[[Method], Method]:
-    """Remember a method's last `keep` results, by the settings in `reads` and its arguments.
-
-    The memory passes along `Lab.replace` and nowhere else, so visitors never share it.
-    """
-
-    def decorate(method: Method) -> Method:
-        @functools.wraps(method)
-        def remembered(lab: "Lab", *arguments: Hashable) -> Any:
-            key = (lab.values_of(reads), arguments)
-            return lab._memo.get(
-                method.__qualname__, key, lambda: method(lab._reading(reads), *arguments), keep
-            )
-
-        return cast(Method, remembered)
-
-    return decorate
-
-
-class Lab(param.Parameterized):
+class Lab:
     """One question at one choice of settings, which never change; `replace` gives another.
 
-    A subclass names itself, declares settings from `labs.settings`, writes `summary`, and
-    marks its tables with `part`.
+    A subclass names itself, declares its settings with `workbench.labs.settings`, writes
+    `summary`, and marks its tables with `part`. Its page, command, notebook widgets, exports and
+    sweeps follow from those.
+
+    Parameters
+    ----------
+    **settings
+        The values that differ from the defaults. A wrong one raises `InputError`.
+
+    Attributes
+    ----------
+    key
+        Its name in commands, links and sweeps: lower-case letters, digits, "-" and "_".
+    title
+        Its name on pages. By default, the key.
+    question
+        What it answers, in a sentence.
+    topic
+        The body of work that it belongs to, such as "sprt".
+    page
+        The name of the module that declares its `PANELS` and `HOW_IT_WORKS`, imported only to
+        show the lab. By default it is the lab's own module; if that has no panels for the lab,
+        the page shows its values and tables.
+    presets
+        Its starting points, by key.
+
+    Examples
+    --------
+    >>> import workbench
+    >>> from workbench.labs import Value, settings
+    >>> class Laplace(Lab):
+    ...     key, question = "laplace", "How private is a count with Laplace noise?"
+    ...     scale = settings.number(1, bounds=(0.01, 100), label="Scale", help="Of the noise.")
+    ...
+    ...     def summary(self):
+    ...         spent = Value("ε", 1 / self.scale, workbench.Kind.EXACT, "up")
+    ...         return Summary(f"ε is {spent.text}.", {"epsilon": spent})
+    >>> workbench.run(Laplace, scale=3).answer
+    'ε is 0.3334.'
     """
 
     key: ClassVar[str]
     title: ClassVar[str]
-    question: ClassVar[str]
+    question: ClassVar[str] = ""
+    topic: ClassVar[str] = ""
+    page: ClassVar[str | None] = None
     presets: ClassVar[Mapping[str, Preset]] = {}
+
+    _undeclared: Collection[str] = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if hasattr(cls, "key") and not hasattr(cls, "title"):
+            cls.title = cls.key
 
     def __init__(self, **settings: Any) -> None:
         known = self.settings()
-        super().__init__(  # type: ignore[no-untyped-call]
-            **{
-                checks.one_of("setting", name, known): known[name].check(name, value)
-                for name, value in settings.items()
-            }
-        )
+        for name, value in settings.items():
+            vars(self)[name] = known[checks.one_of("setting", name, known)].check(name, value)
         self._memo = Memo()
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{name}={shown(vars(self)[name])}"
+            for name, setting in self.settings().items()
+            if vars(self).get(name, setting.default) != setting.default
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
 
     @classmethod
     @functools.cache
     def settings(cls) -> dict[str, Setting]:
-        """Return the declared settings: the lab's own in order, then the inherited ones."""
+        """Describe the lab's settings.
+
+        Returns
+        -------
+        dict of str to Setting
+            The lab's own settings in order, then the inherited ones.
+        """
         found: dict[str, Setting] = {}
         for owner in cls.__mro__:
             for name, member in vars(owner).items():
-                if isinstance(member, param.Parameter) and "setting" in (member.metadata or {}):
-                    found.setdefault(name, (member.metadata or {})["setting"])
+                if isinstance(member, SettingAttribute):
+                    found.setdefault(name, member.setting)
         return found
 
     @classmethod
     @functools.cache
     def parts(cls) -> dict[str, Part]:
-        """Return the declared tables, in the same order."""
+        """Describe the lab's tables.
+
+        Returns
+        -------
+        dict of str to Part
+            The lab's own tables in order, then the inherited ones.
+        """
         found: dict[str, Part] = {}
         for owner in cls.__mro__:
             for name, member in vars(owner).items():
@@ -131,7 +143,13 @@ class Lab(param.Parameterized):
 
     @classmethod
     def groups(cls) -> dict[str | None, list[str]]:
-        """Return the settings under each heading of a form; the advanced ones are under None."""
+        """Arrange the settings as a form does.
+
+        Returns
+        -------
+        dict
+            The settings' names under each heading. The advanced ones are under `None`.
+        """
         settings = cls.settings()
         found: dict[str | None, list[str]] = {}
         for name, setting in settings.items():
@@ -149,7 +167,17 @@ class Lab(param.Parameterized):
     def configure(cls, settings: Mapping[str, Any], *, preset: str | None = None) -> Self:
         """Build the lab from a caller's settings, on top of a preset.
 
-        A setting brings along the choice that it needs: giving a file selects that file.
+        Parameters
+        ----------
+        settings
+            The values. Each brings along the choice that it needs: giving a file selects that file.
+        preset
+            The key of the preset to start from, in place of the defaults.
+
+        Returns
+        -------
+        Lab
+            The lab at those settings.
         """
         chosen = dict(settings)
         known = cls.settings()
@@ -166,54 +194,148 @@ class Lab(param.Parameterized):
         )
 
     def replace(self, **changes: Any) -> Self:
-        """Return the lab with some settings changed, keeping what `shared` methods remember."""
+        """Change some settings.
+
+        Parameters
+        ----------
+        **changes
+            The new values.
+
+        Returns
+        -------
+        Lab
+            A new lab, which shares this one's cache of `shared` results.
+        """
         other = type(self)(**{**self.all_values(), **changes})
         other._memo = self._memo
         return other
 
     def all_values(self) -> dict[str, Any]:
-        """Return every setting's value."""
+        """Read every setting, in use or not.
+
+        Returns
+        -------
+        dict
+            The values, by name.
+        """
         return {name: getattr(self, name) for name in self.settings()}
 
     def values_of(self, names: Collection[str]) -> tuple[Hashable, ...]:
-        """Return the named settings' values, as a key for what depends on them alone."""
+        """Read some settings, as a cache key for what depends on them alone.
+
+        Parameters
+        ----------
+        names
+            The settings.
+
+        Returns
+        -------
+        tuple
+            Their values, in the same order.
+        """
         return tuple(getattr(self, name) for name in names)
 
     def meets(self, when: When) -> bool:
-        """Say whether each named setting is in use and has one of its listed values."""
+        """Test a condition on the settings.
+
+        Parameters
+        ----------
+        when
+            Settings, each with the values that it may have.
+
+        Returns
+        -------
+        bool
+            Whether each is in use and has one of its values.
+        """
         return all(getattr(self, name) in when[name] and self.uses(name) for name in when)
 
     def uses(self, name: str) -> bool:
-        """Say whether a setting matters, given the others."""
+        """Say whether a setting matters, given the others.
+
+        Parameters
+        ----------
+        name
+            The setting.
+
+        Returns
+        -------
+        bool
+            Whether its `when` holds.
+        """
         return self.meets(self.settings()[name].when)
 
     def offers(self, name: str) -> bool:
-        """Say whether a table exists at these settings."""
+        """Say whether a table exists at these settings.
+
+        Parameters
+        ----------
+        name
+            The table.
+
+        Returns
+        -------
+        bool
+            Whether its `when` holds.
+        """
         return self.meets(self.parts()[name].when)
 
     def in_use(self) -> dict[str, Any]:
-        """Return the settings that matter, with their values."""
+        """Read the settings that matter.
+
+        Returns
+        -------
+        dict
+            The values, by name.
+        """
         return {name: value for name, value in self.all_values().items() if self.uses(name)}
 
     def picks(self) -> Iterator[tuple[str, Mapping[str, str]]]:
-        """Yield each `pick` setting in use, with the names it may take. This may read a file."""
+        """List what each `settings.pick` in use may be. This may read a file.
+
+        Yields
+        ------
+        tuple
+            The setting's name, and its allowed values with their labels.
+        """
         for name, setting in self.settings().items():
             if isinstance(setting, Pick) and self.uses(name):
                 yield name, getattr(self, setting.options_method)()
 
     def summary(self) -> Summary | Iterator[Summary]:
-        """Answer the question. A slow answer may yield provisional summaries first.
+        """Answer the question. Every lab writes this method.
 
-        This is where settings that do not fit together raise `InputError`, before any yield.
+        Returns
+        -------
+        Summary or iterator of Summary
+            The answer. A slow one may yield provisional summaries first.
+
+        Raises
+        ------
+        InputError
+            If the settings do not fit together, before any yield.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs a `summary` method")
 
-    def clues(self) -> Clues | None:
-        """Return what may explain a refused summary, if anything."""
+    def clues(self) -> Diagnostics | None:
+        """Give the diagnostics to show beside a refused summary.
+
+        Returns
+        -------
+        Diagnostics or None
+            How the user's file was read, if the lab read one.
+        """
         return None
 
     def summaries(self) -> Iterator[Summary]:
-        """Yield the summary, after any provisional ones."""
+        """Check the picks, and run `summary`.
+
+        Yields
+        ------
+        Summary
+            Any provisional summaries, then the final one, each with a note for every setting
+            that was given but has no effect.
+        """
         for name, options in self.picks():
             value = getattr(self, name)
             if value not in options and value == self.settings()[name].default:
@@ -227,18 +349,27 @@ class Lab(param.Parameterized):
             for name, setting in self.settings().items()
             if not self.uses(name) and getattr(self, name) != setting.default
         ]
-        result = self.summary()
-        for summary in [result] if isinstance(result, Summary) else result:
+        for summary in _as_stream(self.summary(), Summary, "summary"):
             yield replace(summary, notes=(*summary.notes, *ignored)) if ignored else summary
 
     def stream(self, name: str) -> Iterator[pd.DataFrame]:
-        """Yield a table, after any partial ones."""
+        """Compute a table.
+
+        Parameters
+        ----------
+        name
+            The table.
+
+        Yields
+        ------
+        DataFrame
+            Any partial tables, then the whole one.
+        """
         declared = self.parts()[checks.one_of("table", name, self.parts())]
         if not self.offers(name):
             needs = " and ".join(f"{key} in {list(among)}" for key, among in declared.when.items())
             raise InputError(f"table {name!r} exists only with {needs}")
-        result = getattr(self._reading(declared.reads), name)()
-        yield from [result] if isinstance(result, pd.DataFrame) else result
+        yield from _as_stream(getattr(self._reading(declared.reads), name)(), pd.DataFrame, name)
 
     @classmethod
     def warm(cls) -> None:
@@ -250,14 +381,17 @@ class Lab(param.Parameterized):
                 next(lab.stream(name))
 
     def _reading(self, names: Collection[str]) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _undeclared=self.settings().keys() - set(names))
-        return twin
+        """Return a copy on which only these settings can be read."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), _undeclared=self.settings().keys() - set(names))
+        return copy
 
-    if not TYPE_CHECKING:  # a type checker would take this to allow any attribute
 
-        def __getattribute__(self, name: str) -> Any:
-            # A table that outlived a change of one of its inputs would show a wrong figure.
-            if name in object.__getattribute__(self, "__dict__").get("_undeclared", ()):
-                raise RuntimeError(f"{name!r} was read but is not declared in `reads`")
-            return object.__getattribute__(self, name)
+def _as_stream(returned: Any, expected: type, method: str) -> Iterator[Any]:
+    """Yield what a method returned or yielded, and name the method if that has the wrong type."""
+    for item in returned if isinstance(returned, Iterator | list | tuple) else [returned]:
+        if not isinstance(item, expected):
+            raise TypeError(
+                f"`{method}` must return or yield a {expected.__name__}, got {shown(item)}"
+            )
+        yield item

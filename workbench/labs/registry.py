@@ -1,35 +1,118 @@
-"""The labs by name. Links and sweep specs store these names, so they never change."""
+"""Finding a lab by its key: among the built-in ones, and then among installed plug-ins."""
 
-import importlib
+import pkgutil
+import warnings
+from functools import cache
+from importlib import metadata
 
-from workbench.core import checks
+from workbench.core import InputError
+from workbench.core.errors import not_one_of
+from workbench.labs import declaration
 from workbench.labs.lab import Lab
 
-TOPICS = {
-    "spr": ("spr",),
-    "sprt": ("sprt", "sprt-audit"),
-    "pufferfish": ("pufferfish",),
-    "ndis": ("ndis", "ndis-projection", "ndis-lifting", "ndis-audit"),
-    "training": ("training", "training-account"),
+ENTRY_POINT_GROUP = "workbench.labs"
+# In teaching order. Links and sweep specs store these keys, so they never change.
+BUILT_IN = {
+    "spr": "workbench.builtin_labs.spr.lab:SprLab",
+    "sprt": "workbench.builtin_labs.sprt.lab:SprtLab",
+    "sprt-audit": "workbench.builtin_labs.sprt_audit.lab:SprtAuditLab",
+    "pufferfish": "workbench.builtin_labs.pufferfish.lab:PufferfishLab",
+    "ndis": "workbench.builtin_labs.ndis.lab:PairLab",
+    "ndis-projection": "workbench.builtin_labs.ndis_projection.lab:ProjectionLab",
+    "ndis-lifting": "workbench.builtin_labs.ndis_lifting.lab:LiftingLab",
+    "ndis-audit": "workbench.builtin_labs.ndis_audit.lab:AuditLab",
+    "training": "workbench.builtin_labs.training.lab:TrainingLab",
+    "training-account": "workbench.builtin_labs.training_account.lab:TrainingAccountLab",
 }
 
 
-def module_name(lab: str) -> str:
-    """Return the name that a lab's module has in both `labs` and `views`."""
-    return lab.replace("-", "_")
+class PluginWarning(UserWarning):
+    """An installed plug-in is broken. Every other lab still works.
+
+    Examples
+    --------
+    >>> with warnings.catch_warnings(action="error", category=PluginWarning):
+    ...     keys = available()
+    """
 
 
 def available() -> list[str]:
-    """Return the names of the labs, in teaching order."""
-    return [lab for labs in TOPICS.values() for lab in labs]
+    """List the labs that can be named by key.
+
+    The first call imports the installed plug-ins, with a `PluginWarning` for each broken one.
+
+    Returns
+    -------
+    list of str
+        The keys of the built-in labs in teaching order, then those of the plug-ins.
+
+    Examples
+    --------
+    >>> available()[:2]
+    ['spr', 'sprt']
+    """
+    return [*BUILT_IN, *plugins()]
 
 
 def find(name: str) -> type[Lab]:
-    """Return a lab's class, importing only that lab."""
-    checks.one_of("lab", name, available())
-    module = importlib.import_module(f"workbench.labs.{module_name(name)}")
-    return next(
-        member
-        for member in vars(module).values()
-        if isinstance(member, type) and issubclass(member, Lab) and vars(member).get("key") == name
-    )
+    """Find a lab by its key. A built-in one is imported alone, without any plug-in.
+
+    Parameters
+    ----------
+    name
+        One of `available()`. It is never taken as a file or an import path, so it may come
+        from a link.
+
+    Returns
+    -------
+    type
+        The lab's class.
+
+    Examples
+    --------
+    >>> find("sprt-audit").topic
+    'sprt'
+    """
+    if isinstance(name, str) and name in BUILT_IN:
+        lab: type[Lab] = pkgutil.resolve_name(BUILT_IN[name])
+        return lab
+    if isinstance(name, str) and name in plugins():
+        return plugins()[name]
+    raise not_one_of("lab", name, available())
+
+
+def resolve(lab: str | type[Lab]) -> type[Lab]:
+    """Return the class that a caller gave, either itself or by its key."""
+    if isinstance(lab, Lab):
+        raise InputError(
+            f"lab must be a key or a class: give {type(lab).__name__} without calling it"
+        )
+    if not (isinstance(lab, type) and issubclass(lab, Lab)):
+        return find(lab)
+    if not isinstance(getattr(lab, "key", None), str):
+        raise InputError(f"lab {lab.__name__} needs a `key`, which names it in the results")
+    return lab
+
+
+def is_registered(lab: type[Lab]) -> bool:
+    """Say whether a lab's key finds that very class."""
+    return (lab.key in BUILT_IN or lab.key in plugins()) and find(lab.key) is lab
+
+
+@cache
+def plugins() -> dict[str, type[Lab]]:
+    """Return the labs of installed packages by key, warning once of each that cannot be used."""
+    found: dict[str, type[Lab]] = {}
+    entries = metadata.entry_points(group=ENTRY_POINT_GROUP)
+    for entry in sorted(entries, key=lambda entry: (entry.name, entry.value)):
+        try:
+            lab = entry.load()
+            fault = next(declaration.faults(lab), None)
+        except (Exception, SystemExit) as error:
+            fault = f"{type(error).__name__}: {error}"
+        if fault is None and (lab.key in BUILT_IN or found.setdefault(lab.key, lab) is not lab):
+            fault = f"another lab has the key {lab.key!r}"
+        if fault is not None:
+            message = f"the plug-in lab {entry.name!r} ({entry.value}) is left out: {fault}"
+            warnings.warn(message, PluginWarning, stacklevel=1)
+    return found

@@ -1,29 +1,44 @@
-"""The kinds of setting that a lab declares. Controls, links and flags are generated from them.
-
-Every kind takes `label` and `help`, and optionally:
-
-- `group`, the heading it stands under, and `advanced`, which folds it away;
-- `when`, such as `{"method": ("exact", "relaxed")}`: it is in use only while each named setting
-  is itself in use and has one of those values.
-"""
+"""Declaring a lab's settings. Its controls, links, flags and sweeps are generated from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from os import PathLike
 from typing import Any, Required, TypedDict, Unpack
 
-import param
-
-from workbench.core import InputError, checks
 from workbench.core.device import DEVICES
-from workbench.core.errors import shown
-from workbench.datasets import UserFile
+from workbench.core.typed import parse_names, parse_numbers
+from workbench.labs.setting_types import Choice, File, Flag, Number, Pick, Setting, Text, When
 
-When = Mapping[str, tuple[object, ...]]
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+__all__ = [
+    "CommonOptions",
+    "Setting",
+    "When",
+    "choice",
+    "device",
+    "file",
+    "flag",
+    "integer",
+    "number",
+    "parse_names",
+    "parse_numbers",
+    "pick",
+    "text",
+]
 
 
-class _Common(TypedDict, total=False):
+class CommonOptions(TypedDict, total=False):
+    """The keywords that every setting takes.
+
+    Attributes
+    ----------
+    label, help, group, advanced, when
+        As in `Setting`. The first two are required.
+
+    Examples
+    --------
+    >>> privacy = CommonOptions(label="Privacy ε", help="The target.", group="Privacy")
+    >>> number(1, bounds=(0, 10), **privacy).group
+    'Privacy'
+    """
+
     label: Required[str]
     help: Required[str]
     group: str
@@ -31,145 +46,7 @@ class _Common(TypedDict, total=False):
     when: When
 
 
-@dataclass(frozen=True, kw_only=True)
-class Setting:
-    """How one setting is described, checked, and read from text."""
-
-    default: Any
-    label: str
-    help: str
-    group: str = ""
-    advanced: bool = False
-    when: When = field(default_factory=dict)
-
-    def check(self, name: str, value: object) -> Any:
-        """Return the clean value, or raise `InputError`."""
-        raise NotImplementedError
-
-    def parse(self, name: str, text: str) -> Any:
-        """Return the value that a link, a flag or a text box spells."""
-        return self.check(name, text)
-
-    def spell(self, value: Any) -> str:
-        """Return the text that `parse` reads back as exactly this value."""
-        return str(value)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Number(Setting):
-    """A real or whole number; `None` too if `blank` says what that means."""
-
-    bounds: tuple[float, float]
-    open_bounds: tuple[bool, bool]
-    whole: bool
-    slider: tuple[float, float] | None
-    log: bool
-    blank: str | None
-
-    def check(self, name: str, value: object) -> float | None:
-        if value is None and self.blank is not None:
-            return None
-        low, high = self.bounds
-        if self.whole:
-            return checks.integer(name, value, at_least=int(low), at_most=int(high))
-        above, below = self.open_bounds
-        return checks.number(
-            name,
-            value,
-            at_least=None if above else low,
-            above=low if above else None,
-            at_most=None if below else high,
-            below=high if below else None,
-        )
-
-    def parse(self, name: str, text: str) -> float | None:
-        if self.blank is not None and text.strip().lower() in ("", "none"):
-            return None
-        for convert in (int, float):
-            try:
-                value = convert(text)
-            except ValueError:
-                continue
-            return self.check(name, value)
-        return self.check(name, text)
-
-    def spell(self, value: float | None) -> str:
-        return "" if value is None else repr(value).removesuffix(".0")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Choice(Setting):
-    """One of fixed names, each with a label."""
-
-    options: Mapping[str, str]
-
-    def check(self, name: str, value: object) -> str:
-        return checks.one_of(name, value, self.options)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Flag(Setting):
-    """On or off."""
-
-    def check(self, name: str, value: object) -> bool:
-        if not isinstance(value, bool):
-            raise InputError(f"{name} must be true or false, got {shown(value)}")
-        return value
-
-    def parse(self, name: str, text: str) -> bool:
-        return self.check(name, _TRUTH.get(text.strip().lower(), text))
-
-    def spell(self, value: bool) -> str:
-        return str(value).lower()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Text(Setting):
-    """Free text. Python callers may give numbers, or rows of them, in its place."""
-
-    lines: int = 1
-    most: int = 1_000
-
-    def check(self, name: str, value: object) -> str:
-        text = _as_text(value)
-        if text is None:
-            raise InputError(f"{name} must be text or numbers, got {shown(value)}")
-        if len(text) > self.most:
-            raise InputError(f"{name} has {len(text):,} characters; the limit is {self.most:,}")
-        return text
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pick(Text):
-    """One of the names that other settings allow, such as a column of the chosen table."""
-
-    options_method: str
-
-    @staticmethod
-    def by_label(value: str, options: Mapping[str, str] | None) -> dict[str, str]:
-        """Return a menu's entries. They include the value, even while it is not allowed."""
-        entries = {label: name for name, label in (options or {}).items()}
-        return entries if value in entries.values() else {value: value, **entries}
-
-
-@dataclass(frozen=True, kw_only=True)
-class File(Setting):
-    """An upload, or a path from Python or the command line. Text never names a file."""
-
-    accept: str
-
-    def check(self, name: str, value: object) -> UserFile | None:
-        if value is None or isinstance(value, UserFile):
-            return value
-        if isinstance(value, str | PathLike):
-            return UserFile.from_path(value)
-        raise InputError(f"{name} must be the path of a file, got {shown(value)}")
-
-    def parse(self, name: str, text: str) -> None:
-        raise InputError(f"{name} cannot be set by a link; upload the file instead")
-
-    def spell(self, value: UserFile | None) -> str:
-        return "" if value is None else value.name
+# Each function is annotated to return Any, because on a lab the attribute reads as its value.
 
 
 def number(
@@ -180,15 +57,48 @@ def number(
     slider: tuple[float, float] | None = None,
     log: bool = False,
     blank: str | None = None,
-    **common: Unpack[_Common],
+    **common: Unpack[CommonOptions],
 ) -> Any:
-    """Declare a real number within `bounds`. A `slider` covers the useful part of them."""
-    setting = Number(
+    """Declare a real number.
+
+    Parameters
+    ----------
+    default
+        The value when none is given.
+    bounds
+        The least and the greatest value allowed.
+    open_bounds
+        Whether each bound is itself excluded.
+    slider
+        The useful part of the bounds, which a slider covers. Typing reaches the rest.
+    log
+        Whether the slider's stops are spaced logarithmically.
+    blank
+        What `None` means, such as "no cap". Without it, `None` is refused.
+    **common
+        `label` and `help`, and optionally `group`, `advanced` and `when`. See `Setting`.
+
+    Returns
+    -------
+    Setting
+        To be assigned in the body of a `Lab`.
+
+    Examples
+    --------
+    >>> noise = number(1, bounds=(0, 100), slider=(0.1, 10), label="Noise", help="Its scale.")
+    >>> noise.parse("noise", "2.5")
+    2.5
+    """
+    return Number(
         default=None if default is None else float(default),
-        bounds=bounds, open_bounds=open_bounds, whole=False, slider=slider, log=log, blank=blank,
+        bounds=bounds,
+        open_bounds=open_bounds,
+        whole=False,
+        slider=slider,
+        log=log,
+        blank=blank,
         **common,
-    )  # fmt: skip
-    return _declare(param.Number, setting, bounds=bounds, allow_None=blank is not None)
+    )
 
 
 def integer(
@@ -198,48 +108,203 @@ def integer(
     slider: tuple[int, int] | None = None,
     log: bool = False,
     blank: str | None = None,
-    **common: Unpack[_Common],
+    **common: Unpack[CommonOptions],
 ) -> Any:
-    """Declare a whole number within `bounds`."""
-    setting = Number(
+    """Declare a whole number. One named `seed` gets its own value at each point of a sweep.
+
+    Parameters
+    ----------
+    default
+        The value when none is given.
+    bounds
+        The least and the greatest value allowed.
+    slider
+        The useful part of the bounds, which a slider covers. Typing reaches the rest.
+    log
+        Whether the slider's stops are spaced logarithmically.
+    blank
+        What `None` means, such as "no cap". Without it, `None` is refused.
+    **common
+        `label` and `help`, and optionally `group`, `advanced` and `when`. See `Setting`.
+
+    Returns
+    -------
+    Setting
+        To be assigned in the body of a `Lab`.
+
+    Examples
+    --------
+    >>> integer(10, bounds=(1, 10**6), label="Steps", help="How many.").parse("steps", "1e3")
+    1000
+    """
+    return Number(
         default=default,
-        bounds=bounds, open_bounds=(False, False), whole=True, slider=slider, log=log, blank=blank,
+        bounds=bounds,
+        open_bounds=(False, False),
+        whole=True,
+        slider=slider,
+        log=log,
+        blank=blank,
         **common,
-    )  # fmt: skip
-    return _declare(param.Integer, setting, bounds=bounds, allow_None=blank is not None)
+    )
 
 
-def choice(default: str, options: Mapping[str, str], **common: Unpack[_Common]) -> Any:
-    """Declare one of fixed names; `options` maps each to its label."""
-    setting = Choice(default=default, options=options, **common)
-    return _declare(param.Selector, setting, objects=list(options))
+def choice(default: str, options: Mapping[str, str], **common: Unpack[CommonOptions]) -> Any:
+    """Declare one of some fixed names.
+
+    Parameters
+    ----------
+    default
+        The name when none is given.
+    options
+        Each name, which links and specs store, and its label in the menu.
+    **common
+        `label` and `help`, and optionally `group`, `advanced` and `when`. See `Setting`.
+
+    Returns
+    -------
+    Setting
+        To be assigned in the body of a `Lab`.
+
+    Examples
+    --------
+    >>> noise = choice("laplace", {"laplace": "Laplace"}, label="Noise", help="Its shape.")
+    >>> noise.default
+    'laplace'
+    """
+    return Choice(default=default, options=options, **common)
 
 
-def pick(default: str, options_method: str, **common: Unpack[_Common]) -> Any:
-    """Declare a choice among the names that the lab's method of that name maps to labels.
+def pick(default: str, options_method: str, **common: Unpack[CommonOptions]) -> Any:
+    """Declare a choice among names that depend on other settings, such as a table's columns.
 
     When another setting makes the value impossible, a page moves it to the first name.
+
+    Parameters
+    ----------
+    default
+        The name when none is given.
+    options_method
+        The name of the lab's method that maps the allowed names to their labels.
+    **common
+        `label` and `help`, and optionally `group`, `advanced` and `when`. See `Setting`.
+
+    Returns
+    -------
+    Setting
+        To be assigned in the body of a `Lab`.
+
+    Examples
+    --------
+    >>> pick("age", "columns", label="Column", help="The one to sum.").default
+    'age'
     """
-    return _declare(param.String, Pick(default=default, options_method=options_method, **common))
+    return Pick(default=default, options_method=options_method, **common)
 
 
-def flag(default: bool, **common: Unpack[_Common]) -> Any:
-    """Declare a switch."""
-    return _declare(param.Boolean, Flag(default=default, **common))
+def flag(default: bool, **common: Unpack[CommonOptions]) -> Any:
+    """Declare a switch.
+
+    Parameters
+    ----------
+    default
+        Whether it is on when no value is given.
+    **common
+        `label` and `help`, and optionally `group`, `advanced` and `when`. See `Setting`.
+
+    Returns
+    -------
+    Setting
+        To be assigned in the body of a `Lab`.
+
+    Examples
+    --------
+    >>> flag(False, label="Clip", help="Bound each row.").parse("clip", "yes")
+    True
+    """
+    return Flag(default=default, **common)
 
 
-def text(default: str, *, lines: int = 1, most: int = 20_000, **common: Unpack[_Common]) -> Any:
-    """Declare free text of at most `most` characters."""
-    return _declare(param.String, Text(default=default, lines=lines, most=most, **common))
+def text(
+    default: str,
+    *,
+    lines: int = 1,
+    max_length: int = 20_000,
+    most: int | None = None,
+    **common: Unpack[CommonOptions],
+) -> Any:
+    """Declare free text. `parse_numbers` and `parse_names` read it as a list.
+
+    Python callers may give a list, or rows of them, in its place.
+
+    Parameters
+    ----------
+    default
+        The text when none is given.
+    lines
+        The height of its box.
+    max_length
+        The limit on its characters.
+    most
+        Another name for `max_length`.
+    **common
+        `label` and `help`, and optionally `group`, `advanced` and `when`. See `Setting`.
+
+    Returns
+    -------
+    Setting
+        To be assigned in the body of a `Lab`.
+
+    Examples
+    --------
+    >>> text("1, 1", label="Weights", help="One for each answer.").check("weights", [3, 1])
+    '3, 1'
+    """
+    limit = max_length if most is None else most
+    return Text(default=default, lines=lines, max_length=limit, **common)
 
 
-def file(*, accept: str, **common: Unpack[_Common]) -> Any:
-    """Declare a user's file; `accept` lists its endings, as in ".csv,.tsv"."""
-    return _declare(param.Parameter, File(default=None, accept=accept, **common))
+def file(*, accept: str, **common: Unpack[CommonOptions]) -> Any:
+    """Declare a user's file. The lab reads a `UserFile`, or `None` until one is given.
+
+    Parameters
+    ----------
+    accept
+        The endings to offer, as in ".csv,.tsv".
+    **common
+        `label` and `help`, and optionally `group`, `advanced` and `when`. See `Setting`.
+
+    Returns
+    -------
+    Setting
+        To be assigned in the body of a `Lab`.
+
+    Examples
+    --------
+    >>> file(accept=".json", label="Plan", help="A saved plan.").default is None
+    True
+    """
+    return File(default=None, accept=accept, **common)
 
 
 def device(*, when: When | None = None) -> Any:
-    """Declare where heavy array work runs."""
+    """Declare where heavy array work runs: "auto", "cpu" or "cuda".
+
+    Parameters
+    ----------
+    when
+        When it is in use. By default, always.
+
+    Returns
+    -------
+    Setting
+        To be assigned to `device` in the body of a `Lab`.
+
+    Examples
+    --------
+    >>> device().default
+    'auto'
+    """
     return choice(
         "auto",
         dict(zip(DEVICES, ("GPU if there is one", "CPU", "CUDA GPU"), strict=True)),
@@ -248,26 +313,3 @@ def device(*, when: When | None = None) -> Any:
         advanced=True,
         when=when or {},
     )
-
-
-def _declare(parameter: Any, setting: Setting, **arguments: Any) -> Any:
-    return parameter(
-        default=setting.default,
-        label=setting.label,
-        doc=setting.help,
-        constant=True,
-        metadata={"setting": setting},
-        **arguments,
-    )
-
-
-def _as_text(value: Any) -> str | None:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, str | int | float):
-        return str(value)
-    if not isinstance(value, list | tuple):
-        return None
-    items = [_as_text(item) for item in value]
-    nested = any(isinstance(item, list | tuple) or getattr(item, "ndim", 0) for item in value)
-    return None if None in items else ("\n" if nested else ", ").join(map(str, items))

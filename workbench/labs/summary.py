@@ -5,16 +5,34 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from workbench.core import Kind
-from workbench.core.figures import Rounding, format_number
+from workbench.core.formatting import Rounding, format_number
 
 Scalar: TypeAlias = float | int | bool | str | None
 
 
 @dataclass(frozen=True)
 class Value:
-    """A named value. Privacy figures carry a `kind`, and ε, δ and noise round "up"."""
+    """One labelled value of a summary: a tile on the page, and a column of a sweep.
+
+    Parameters
+    ----------
+    label
+        Its name on the page.
+    value
+        The value, unrounded.
+    kind
+        Whether it is exact, a bound or an estimate. Every privacy value needs one.
+    rounding
+        Which way its text rounds. Use "up" for ε, δ and noise, and "down" for lower bounds.
+
+    Examples
+    --------
+    >>> Value("ε", 1.00001, Kind.UPPER_BOUND, "up").text
+    '1.001'
+    """
 
     label: str
     value: Scalar
@@ -34,12 +52,50 @@ class Value:
 
 @dataclass(frozen=True)
 class Summary:
-    """All of it is plain text. `warnings` qualify the answer; `notes` state what was assumed."""
+    """What `Lab.summary` returns. All of it is plain text, which pages escape.
+
+    Parameters
+    ----------
+    answer
+        The answer in a sentence, with its numbers.
+    values
+        The values behind it, by the names that scripts and sweeps use.
+    warnings
+        What qualifies the answer.
+    notes
+        What was assumed.
+
+    Examples
+    --------
+    >>> Summary("Ask 120 people.", {"people": Value("People", 120)}).values["people"].value
+    120
+    """
 
     answer: str
     values: Mapping[str, Value]
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """How a user's file was read, shown beside a refusal since it may be the cause.
+
+    Parameters
+    ----------
+    remarks
+        What the reader assumed or doubted.
+    rows
+        The first rows, as they were read.
+
+    Examples
+    --------
+    >>> Diagnostics(["Row 1 was taken as the header."], pd.DataFrame({"age": [31]})).remarks
+    ['Row 1 was taken as the header.']
+    """
+
+    remarks: Sequence[str]
+    rows: pd.DataFrame
 
 
 def format_cell(value: object, rounding: Rounding = "nearest") -> str:

@@ -12,9 +12,11 @@ from workbench.datasets import UserFile
 from workbench.datasets.catalogue import is_here
 from workbench.datasets.options import Options
 from workbench.datasets.reading import Reading, read
-from workbench.datasets.user_file import MOST_BYTES_FROM_DISK, MOST_BYTES_UPLOADED
+from workbench.datasets.user_file import MAX_BYTES_FROM_DISK, MAX_BYTES_UPLOADED
 from workbench.labs import settings
-from workbench.labs.lab import Clues, Lab, part, shared
+from workbench.labs.lab import Lab
+from workbench.labs.parts import part, shared
+from workbench.labs.summary import Diagnostics
 
 _OPTIONS = tuple(option.name for option in fields(Options))
 # What `TableLab.data` reads, for the `reads` of whatever calls it.
@@ -54,21 +56,21 @@ class TableLab(Lab):
         accept=".csv,.tsv,.txt,.data,.test,.xlsx,.xlsm,.xls,.parquet,.pq,.gz,.zip",
         label="Choose a file",
         help="A CSV, TSV, Excel or Parquet file with one row for each record: up to "
-        f"{MOST_BYTES_UPLOADED >> 20} MiB by upload, or {MOST_BYTES_FROM_DISK // 10**6} MB from "
+        f"{MAX_BYTES_UPLOADED >> 20} MiB by upload, or {MAX_BYTES_FROM_DISK // 10**6} MB from "
         "disk.",
         group="Data",
         when=_WITH_FILE,
     )
     sheet: str = settings.text(
         "",
-        most=200,
+        max_length=200,
         label="Sheet",
         help="The name of a workbook's sheet, or its number from 1. Blank: the one with data.",
         **_READING,
     )
     encoding: str = settings.text(
         "",
-        most=40,
+        max_length=40,
         label="Encoding",
         help="Such as utf-8, cp1252, cp1251 or shift_jis. Blank: detect it.",
         **_READING,
@@ -168,11 +170,11 @@ class TableLab(Lab):
     def preview(self) -> pd.DataFrame:
         return self.data().head(_PREVIEW_ROWS)
 
-    def clues(self) -> Clues | None:
+    def clues(self) -> Diagnostics | None:
         """Return how the user's file was read, which may be why the lab refuses it."""
         if not self.meets(_WITH_FILE) or isinstance(reading := self._file_outcome(), str):
             return None
-        return Clues([*reading.warnings, *reading.notes], reading.table.head(_PREVIEW_ROWS))
+        return Diagnostics([*reading.warnings, *reading.notes], reading.table.head(_PREVIEW_ROWS))
 
     def _file_reading(self) -> Reading:
         outcome = self._file_outcome()

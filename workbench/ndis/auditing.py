@@ -19,10 +19,10 @@ from workbench.ndis import rows as tables
 from workbench.ndis.domain import Domain
 from workbench.ndis.loss import ACCURACY, TooFarApart
 from workbench.ndis.neighbours import Candidate, Dataset
-from workbench.ndis.pair import MOST_TIMES, GaussianPair
+from workbench.ndis.pair import MAX_TIMES, GaussianPair
 
 Mechanism = Callable[..., tuple[ArrayLike, ArrayLike]]
-MOST_PAIRS = 100_000
+MAX_PAIRS = 100_000
 _SURVEY_SHARE = 0.7
 
 
@@ -81,9 +81,9 @@ def audit(
         bool(domain.extreme_labels),
         checks.number("epsilon", epsilon, at_least=0),
         checks.number("delta", delta, at_least=0, at_most=1),
-        checks.integer("times", times, at_least=1, at_most=MOST_TIMES),
+        checks.integer("times", times, at_least=1, at_most=MAX_TIMES),
     )
-    pairs = checks.integer("pairs", pairs, at_least=5, at_most=MOST_PAIRS)
+    pairs = checks.integer("pairs", pairs, at_least=5, at_most=MAX_PAIRS)
     random = checks.generator(seed)
     search.check_repeatable(data)
     surveyed = itertools.islice(

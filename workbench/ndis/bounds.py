@@ -12,7 +12,7 @@ from workbench.core import InputError, Kind, PrivacyProfile, checks
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
 from workbench.core.standard_profiles import gaussian_log_delta
-from workbench.ndis.loss import MOST_SHIFT, MOST_STRETCH, Loss
+from workbench.ndis.loss import MAX_SHIFT, MAX_STRETCH, Loss
 
 METHODS = ("split", "renyi", "envelope")
 _ENVELOPE_CELLS = 64
@@ -74,7 +74,7 @@ def log_bound(
         raise InputError("method 'envelope' needs ordered covariances; use 'renyi' or 'best'")
     if not (limits.shift or limits.stretch):
         return np.full_like(epsilons, -math.inf)
-    if limits.shift > MOST_SHIFT or limits.stretch > MOST_STRETCH:
+    if limits.shift > MAX_SHIFT or limits.stretch > MAX_STRETCH:
         return np.zeros_like(epsilons)
     envelope = functools.partial(log_envelope, cells=cells)
     bound = envelope if method == "envelope" else log_split if method == "split" else log_renyi
@@ -95,7 +95,7 @@ class _BoundProfile(PrivacyProfile):
         return np.exp(log_bound(self._limits, epsilons, self._method))
 
     def _delta_at_infinity(self) -> float:
-        return float(self._limits.shift > MOST_SHIFT or self._limits.stretch > MOST_STRETCH)
+        return float(self._limits.shift > MAX_SHIFT or self._limits.stretch > MAX_STRETCH)
 
 
 def log_mean_shift(limits: Sensitivity, epsilons: Floats) -> Floats:

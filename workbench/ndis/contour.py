@@ -26,11 +26,11 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 _LANES = 16
 _NODES, _WEIGHTS = np.append((_NODES + 1) / 2, np.ones(_LANES - _NODES.size)), _WEIGHTS / 2
 _LOG_WEIGHTS = np.log(_WEIGHTS)
-_MOST_PANELS, _MOST_SHARED_PANELS = 400, 30
-_LEAST_SHARED_POINTS, _MOST_SHARED_POINTS = 4, 256
+_MAX_PANELS, _MAX_SHARED_PANELS = 400, 30
+_MIN_SHARED_POINTS, _MAX_SHARED_POINTS = 4, 256
 # A shared path may cost this factor in accuracy.
-_MOST_CANCELLATION = 300
-_LEAST_C, _MOST_C = 1e-150, 1e140
+_MAX_CANCELLATION = 300
+_MIN_C, _MAX_C = 1e-150, 1e140
 # How far the series reaches with 10 terms, and with 40.
 _SHORT_REACH, _REACH = 0.3, 0.8
 _DIAGONAL = math.sqrt(0.5)
@@ -110,10 +110,10 @@ def _saddle(
     """Return the saddle c, and the exponent and its slope there; fill `u` and `q` for the walk."""
     blocks = stretch.size
     # c = σ(t)/cap for the logistic σ, so that 1 − ca is never formed by subtraction.
-    cap = 1 / _MOST_C
+    cap = 1 / _MAX_C
     for i in range(blocks):
         cap = max(cap, a[i])
-    low, high = math.log(cap * _LEAST_C), 200.0
+    low, high = math.log(cap * _MIN_C), 200.0
     reach = math.hypot(at - mean, 2 * math.sqrt(variance))
     guess = (at - mean + reach) / (2 * variance) if at > mean else 2 / (reach + mean - at)
     t = max(low, math.log(min(guess * cap, 1e3)))
@@ -163,7 +163,7 @@ def _walk(
     local_u, local_q = np.empty(u.size, np.complex128), np.empty(u.size, np.complex128)
     rise = np.empty(2 * _LANES)  # the exponent at each node: real parts, then imaginary
     z, exponent, total, mass, height = 0j, 0j, 0.0, 0.0, 1.0
-    for panel in range(_MOST_SHARED_PANELS if drift else _MOST_PANELS):
+    for panel in range(_MAX_SHARED_PANELS if drift else _MAX_PANELS):
         # Expanding afresh at each panel keeps every series within its radius.
         slope, curve, nearest = complex(first_slope), 0.0, 0.0
         for i in range(u.size):
@@ -198,7 +198,7 @@ def _walk(
         exponent, z = complex(rise[_LANES - 1], rise[-1]), z + step
         before, height = height, math.exp(exponent.real + drift * abs(z.real))
         mass += length * max(before, height)
-        scale = mass / _MOST_CANCELLATION if drift else total
+        scale = mass / _MAX_CANCELLATION if drift else total
         if height * abs(1 + z) * abs(1 + z + pole) < 1e-15 * scale * z.imag:
             return total, mass, (panel + 1) * _WEIGHTS.size
     return math.nan, math.nan, 0
@@ -234,10 +234,10 @@ def _total(values: Floats) -> float:
 @_compiled
 def _even_run(points: Floats, start: int, width: float) -> int:
     """Return how many points from `start` on rise evenly within `width`, or 1 if few do."""
-    size, most = 1, min(points.size - start, _MOST_SHARED_POINTS)
+    size, most = 1, min(points.size - start, _MAX_SHARED_POINTS)
     while size < most and 0 < points[start + size] - points[start] <= width:
         size += 1
-    if size < _LEAST_SHARED_POINTS:
+    if size < _MIN_SHARED_POINTS:
         return 1
     first, last = points[start], points[start + size - 1]
     for j in range(size):
@@ -264,7 +264,7 @@ def log_integrals(
         variance += halves[i] * a[i] * a[i] + (1 + a[i]) * shift[i]
     for i in range(a.size, a.size + 2):  # the poles act as two more blocks
         halves[i], q[i] = 1.0, 0.0
-    path = np.empty((2, _MOST_SHARED_PANELS * _WEIGHTS.size), np.complex128)
+    path = np.empty((2, _MAX_SHARED_PANELS * _WEIGHTS.size), np.complex128)
     result = np.empty(points.size)
     start, trust = 0, 1.0
     while start < points.size:
@@ -280,7 +280,7 @@ def log_integrals(
             _slide(path, nodes, -c * reach, stride, logs)
             safe = value > -1e4
             for j in range(size):
-                safe &= logs[j] * _MOST_CANCELLATION > mass
+                safe &= logs[j] * _MAX_CANCELLATION > mass
                 logs[j] = value + c * reach - j * stride + math.log(logs[j] / math.pi)
             if not safe:
                 trust /= 2

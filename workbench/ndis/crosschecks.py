@@ -10,7 +10,7 @@ from scipy import optimize, special
 from workbench.core import Kind, progress
 from workbench.ndis.loss import Loss
 
-MOST_DRAWS = 10**10
+MAX_DRAWS = 10**10
 _CHUNK_VALUES = 1 << 21
 
 

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from workbench.core import InputError, progress
 from workbench.core.checks import Floats
 
-MOST_STRETCH = 100 * math.log(10)
-MOST_SHIFT = 1e50
+MAX_STRETCH = 100 * math.log(10)
+MAX_SHIFT = 1e50
 # The evaluator's error in ln δ. Calibrations leave this much room.
 ACCURACY = 1e-9
 _BLOCKS_BETWEEN_REPORTS = 20_000
@@ -59,9 +59,9 @@ class Loss:
 
     def checked(self) -> Self:
         """Return the loss if it is within the range on which the evaluator is tested."""
-        if not np.abs(self.stretch).max(initial=0) <= MOST_STRETCH:
+        if not np.abs(self.stretch).max(initial=0) <= MAX_STRETCH:
             raise TooFarApart(TOO_STRETCHED)
-        if not max(self.squared_shift.sum(), self.reverse.squared_shift.sum()) <= MOST_SHIFT**2:
+        if not max(self.squared_shift.sum(), self.reverse.squared_shift.sum()) <= MAX_SHIFT**2:
             raise TooFarApart(TOO_SHIFTED)
         return self
 

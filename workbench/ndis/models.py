@@ -15,16 +15,16 @@ from workbench.ndis import domain, lifting
 from workbench.ndis import rows as tables
 from workbench.ndis.bounds import Sensitivity
 from workbench.ndis.lifting import Lifting, Release, ratio
-from workbench.ndis.reduction import MOST_DIMENSIONS
+from workbench.ndis.reduction import MAX_DIMENSIONS
 from workbench.ndis.ridge import NEIGHBOURS
 
 METHODS = ("tight", "paper")
 COVARIANCES = ("boehning", "laplace")
-MOST_KERNEL_ROWS = 5_000
+MAX_KERNEL_ROWS = 5_000
 # The solver stops at a gradient this small, in units of row_norm; the sensitivities allow for it.
 _GRADIENT_TOLERANCE = 1e-8
-_MOST_NEWTON_STEPS = 200
-_LEAST_EIGENVALUE_RATIO = 1e-6
+_MAX_NEWTON_STEPS = 200
+_MIN_EIGENVALUE_RATIO = 1e-6
 
 
 class _Model(ABC):
@@ -89,7 +89,7 @@ class LogisticRegression(_Model):
 
     def __post_init__(self) -> None:
         self._check("row_norm", "ridge")
-        dimension = checks.integer("dimension", self.dimension, at_least=1, at_most=MOST_DIMENSIONS)
+        dimension = checks.integer("dimension", self.dimension, at_least=1, at_most=MAX_DIMENSIONS)
         object.__setattr__(self, "dimension", dimension)
         checks.one_of("covariance", self.covariance, COVARIANCES)
         if self.ridge < 1e-12 * self.max_rows * self.row_norm**2:
@@ -139,7 +139,7 @@ class LogisticRegression(_Model):
 
         weights = np.zeros(self.dimension)
         slope = gradient(weights)
-        for _ in range(_MOST_NEWTON_STEPS):
+        for _ in range(_MAX_NEWTON_STEPS):
             if np.linalg.norm(slope) <= _GRADIENT_TOLERANCE * self.row_norm:
                 return weights
             progress.report()
@@ -174,9 +174,9 @@ class GaussianProcess(_Model):
     def __post_init__(self) -> None:
         self._check("noise_variance", "label_bound", "length_scale", "kernel_variance")
         queries = checks.array("queries", self.queries, ndim=2).copy()
-        if not (1 <= len(queries) <= MOST_KERNEL_ROWS and queries.shape[1]):
+        if not (1 <= len(queries) <= MAX_KERNEL_ROWS and queries.shape[1]):
             raise InputError(
-                f"queries must have 1 to {MOST_KERNEL_ROWS:,} rows, got shape {queries.shape}"
+                f"queries must have 1 to {MAX_KERNEL_ROWS:,} rows, got shape {queries.shape}"
             )
         queries.flags.writeable = False
         object.__setattr__(self, "queries", queries)
@@ -189,8 +189,8 @@ class GaussianProcess(_Model):
     def posterior(self, rows: ArrayLike, labels: ArrayLike) -> tuple[Floats, Floats]:
         queries = np.asarray(self.queries)
         table, values = domain.labelled(rows, labels, queries.shape[1], self.max_rows)
-        if len(table) > MOST_KERNEL_ROWS:
-            raise InputError(f"rows must number at most {MOST_KERNEL_ROWS:,}, got {len(table):,}")
+        if len(table) > MAX_KERNEL_ROWS:
+            raise InputError(f"rows must number at most {MAX_KERNEL_ROWS:,}, got {len(table):,}")
         root = np.linalg.cholesky(
             self._kernel(table, table) + self.noise_variance * np.eye(len(table))
         )
@@ -226,7 +226,7 @@ class GaussianProcess(_Model):
     def lift(self, *, epsilon: float, delta: float, method: str = "tight") -> Lifting:
         lifted = super().lift(epsilon=epsilon, delta=delta, method=method)
         # Close queries make the covariance singular to rounding, and rounding could then leak.
-        least = float(_LEAST_EIGENVALUE_RATIO * self._prior_spectrum[-1])
+        least = float(_MIN_EIGENVALUE_RATIO * self._prior_spectrum[-1])
         if lifted.variance < least and self._prior_spectrum[0] < least:
             return replace(lifted, variance=least, sensitivity=self.sensitivity(least, method))
         return lifted

@@ -13,7 +13,7 @@ from workbench.ndis.domain import Domain
 REMOVED, ADDED, EMPTY = "Removed a row", "Added a row", "One row against none"
 CRAFTED, CLIMBED = "Crafted dataset", "Hill-climbing"
 # Crafted datasets grow past the caller's only up to this many rows, to bound the mechanism's cost.
-_MOST_CRAFTED_ROWS = 1_000
+_MAX_CRAFTED_ROWS = 1_000
 _CRAFTED_LENGTHS = (1.0, 0.04, 0.2, 0.0, 0.01, 0.09, 0.5)
 
 
@@ -69,7 +69,7 @@ def survey(data: Dataset, domain: Domain, random: np.random.Generator) -> Iterat
             for probe in probes
         ),
         _relabelled(data, roomy, domain, random),
-        _crafted(directions, domain, max(len(data.rows), _MOST_CRAFTED_ROWS)),
+        _crafted(directions, domain, max(len(data.rows), _MAX_CRAFTED_ROWS)),
     ]
     for candidates in itertools.zip_longest(*families):
         yield from filter(None, candidates)

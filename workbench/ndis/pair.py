@@ -19,10 +19,10 @@ from workbench.ndis.crosschecks import Estimate
 from workbench.ndis.loss import Loss
 
 DIRECTIONS = ("both", "forward", "reverse")
-MOST_TIMES = 10**12
+MAX_TIMES = 10**12
 _WARN_ABOVE_CONDITION = 1e6
 # Smaller eigenproblems finish on the CPU before a GPU has received them.
-_LEAST_DIMENSION_FOR_GPU = 256
+_MIN_DIMENSION_FOR_GPU = 256
 
 
 class LossProfile(PrivacyProfile):
@@ -74,7 +74,7 @@ class GaussianPair:
             raise InputError(
                 f"mean1 must have {self.dimension} entries to match mean0, got {second[0].size}"
             )
-        small = device == "auto" and self.dimension < _LEAST_DIMENSION_FOR_GPU
+        small = device == "auto" and self.dimension < _MIN_DIMENSION_FOR_GPU
         self.device: str = "cpu" if small else devices.resolve(device)
         axes = reduction.reduce(*first, *second, devices.namespace(self.device))
         self.condition = axes.condition
@@ -110,7 +110,7 @@ class GaussianPair:
 
     def repeat(self, times: int) -> Self:
         """Return the pair for `times` independent draws."""
-        times = checks.integer("times", times, at_least=1, at_most=MOST_TIMES)
+        times = checks.integer("times", times, at_least=1, at_most=MAX_TIMES)
         return self._with(
             None if self._loss is None else self._loss.repeat(times), times * self.dimension
         )
@@ -192,7 +192,7 @@ class GaussianPair:
         epsilon = checks.number("epsilon", epsilon, at_least=0)
         loss, ran = self._one_way(direction), devices.resolve(device)
         blocks = 1 if loss is None else max(loss.stretch.size, 1)
-        most = crosschecks.MOST_DRAWS // blocks
+        most = crosschecks.MAX_DRAWS // blocks
         samples = checks.integer("samples", samples, at_least=2, at_most=most)
         start = checks.key(seed)
         if loss is None:

@@ -16,7 +16,7 @@ from workbench.core.standard_profiles import epsilon_before_sampling
 from workbench.ndis import ridge as ridges
 from workbench.ndis import rows as tables
 
-MOST_SKETCH_VALUES = 10**8
+MAX_SKETCH_VALUES = 10**8
 _CHUNK_VALUES = 1 << 20
 
 
@@ -66,7 +66,7 @@ class Projection:
         eigenvalue_noise: float | None = None,
     ) -> None:
         self.epsilon, self.delta = epsilon, delta = ridges.checked_target(epsilon, delta)
-        self.columns = checks.integer("columns", columns, at_least=1, at_most=ridges.MOST_COLUMNS)
+        self.columns = checks.integer("columns", columns, at_least=1, at_most=ridges.MAX_COLUMNS)
         self.row_norm = tables.checked_norm(row_norm)
         self.method = checks.one_of("method", method, ridges.METHODS)
         self.sampling_rate = checks.number("sampling_rate", sampling_rate, above=0, at_most=1)
@@ -130,10 +130,10 @@ class Projection:
             )
         table = tables.matrix(rows)
         features = table.shape[1]
-        if features * self.columns > MOST_SKETCH_VALUES:
+        if features * self.columns > MAX_SKETCH_VALUES:
             raise InputError(
                 f"the sketch would hold {features:,} × {self.columns:,} numbers; "
-                f"the limit is {MOST_SKETCH_VALUES:,}"
+                f"the limit is {MAX_SKETCH_VALUES:,}"
             )
         ran, noise = devices.resolve(device), NoiseSource(seed)
         xp = devices.namespace(ran)

@@ -12,11 +12,11 @@ from workbench.core import device as devices
 from workbench.core.checks import Floats
 from workbench.ndis.loss import TOO_SHIFTED, TOO_STRETCHED, TooFarApart
 
-MOST_DIMENSIONS = 5_000
+MAX_DIMENSIONS = 5_000
 RANK_CUTOFF = 1e-13
 _ASYMMETRY = 1e-8
 _ROUNDING = float(np.finfo(np.float64).eps)
-_LEAST_SQUARED_SHIFT = 1e-270
+_MIN_SQUARED_SHIFT = 1e-270
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ def gaussian(mean: ArrayLike, cov: ArrayLike, names: tuple[str, str]) -> tuple[F
     """Return a checked mean and symmetric covariance. Two numbers are a one-dimensional law."""
     mean_name, cov_name = names
     centre = np.atleast_1d(checks.array(mean_name, mean))
-    if centre.ndim != 1 or not 1 <= centre.size <= MOST_DIMENSIONS:
+    if centre.ndim != 1 or not 1 <= centre.size <= MAX_DIMENSIONS:
         raise InputError(
-            f"{mean_name} must be a vector of 1 to {MOST_DIMENSIONS:,} numbers, "
+            f"{mean_name} must be a vector of 1 to {MAX_DIMENSIONS:,} numbers, "
             f"got shape {centre.shape}"
         )
     spread = checks.array(cov_name, cov)
@@ -139,7 +139,7 @@ def reduce(mean0: Floats, cov0: Floats, mean1: Floats, cov1: Floats, xp: Any) ->
     noise = 4 * _ROUNDING * math.sqrt(stretch.size)
     stretch[np.abs(stretch) <= noise * min(size, 1)] = 0
     moved = (np.abs(shift) > noise * np.abs(shift).max()) | ((stretch != 0) & (shift != 0))
-    return Axes(stretch, np.where(moved, np.maximum(shift**2, _LEAST_SQUARED_SHIFT), 0), condition)
+    return Axes(stretch, np.where(moved, np.maximum(shift**2, _MIN_SQUARED_SHIFT), 0), condition)
 
 
 def _spectrum(xp: Any, cov: Floats, name: str) -> _Spectrum:

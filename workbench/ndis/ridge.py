@@ -7,12 +7,12 @@ import numpy as np
 from workbench.core import InputError, Kind, PrivacyProfile, checks, roots
 from workbench.core.checks import Floats
 from workbench.core.standard_profiles import epsilon_before_sampling, gaussian_log_delta
-from workbench.ndis.loss import ACCURACY, MOST_STRETCH, Loss
+from workbench.ndis.loss import ACCURACY, MAX_STRETCH, Loss
 from workbench.ndis.pair import LossProfile
 
 NEIGHBOURS = {"add_remove": "add or remove one row", "replace": "replace one row"}
 METHODS = ("tight", "paper", "sheffet", "blocki", "blocki_multiplied")
-MOST_COLUMNS = 10**9
+MAX_COLUMNS = 10**9
 
 
 def checked_target(epsilon: float, delta: float) -> tuple[float, float]:
@@ -32,7 +32,7 @@ def projection_profile(
     '4.6054e-06'
     """
     leverage = checks.number("leverage", leverage, at_least=0, at_most=1)
-    columns = checks.integer("columns", columns, at_least=1, at_most=MOST_COLUMNS)
+    columns = checks.integer("columns", columns, at_least=1, at_most=MAX_COLUMNS)
     checks.one_of("neighbours", neighbours, NEIGHBOURS)
     return stretch_profile(
         -math.log1p(-leverage) if leverage < 1 else math.inf, columns, neighbours
@@ -41,7 +41,7 @@ def projection_profile(
 
 def stretch_profile(stretch: float, columns: int, neighbours: str) -> PrivacyProfile:
     """Return the profile for a row that multiplies the variance along one axis by e^stretch."""
-    loss = row_loss(stretch, columns, neighbours) if stretch <= MOST_STRETCH else None
+    loss = row_loss(stretch, columns, neighbours) if stretch <= MAX_STRETCH else None
     return LossProfile(loss, neighbours=NEIGHBOURS[neighbours])
 
 
@@ -56,7 +56,7 @@ def least_ridge(epsilon: float, delta: float, columns: int, neighbours: str) -> 
     at, allowed = np.array([epsilon]), math.log(delta) - ACCURACY
 
     def excess(ridge: float) -> float:
-        stretch = min(math.log1p(1 / ridge), MOST_STRETCH)
+        stretch = min(math.log1p(1 / ridge), MAX_STRETCH)
         return float(row_loss(stretch, columns, neighbours).log_delta(at)[0]) - allowed
 
     start = math.sqrt(columns) * max(1, -math.log(delta)) ** 0.5 / epsilon

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from workbench.core import InputError, checks, progress
 from workbench.core import device as devices
 from workbench.core.checks import Floats
-from workbench.ndis.reduction import MOST_DIMENSIONS, RANK_CUTOFF
+from workbench.ndis.reduction import MAX_DIMENSIONS, RANK_CUTOFF
 
 _CHUNK_VALUES = 1 << 18
 _LARGEST_ENTRY = 1e100
@@ -29,10 +29,8 @@ def matrix(rows: ArrayLike, width: int | None = None) -> Floats:
     table = checks.array("rows", rows, ndim=2)
     if width is not None and table.shape[1] != width:
         raise InputError(f"rows must have {width} columns, got shape {table.shape}")
-    if not 1 <= table.shape[1] <= MOST_DIMENSIONS:
-        raise InputError(
-            f"rows must have 1 to {MOST_DIMENSIONS:,} columns, got shape {table.shape}"
-        )
+    if not 1 <= table.shape[1] <= MAX_DIMENSIONS:
+        raise InputError(f"rows must have 1 to {MAX_DIMENSIONS:,} columns, got shape {table.shape}")
     return table
 
 

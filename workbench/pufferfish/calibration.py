@@ -19,10 +19,17 @@ from workbench.pufferfish.profile import SumProfile
 Others: TypeAlias = Users | Iterable[Users] | None
 
 METHODS = (
-    "sensitivity", "maximum", "kantorovich", "bernoulli", "moment", "relaxed", "one_sided", "exact",
-)  # fmt: skip
-MOST_PAIRS = 20_000
-MOST_VALUES_IN_PAIRS = 4_000_000
+    "sensitivity",
+    "maximum",
+    "kantorovich",
+    "bernoulli",
+    "moment",
+    "relaxed",
+    "one_sided",
+    "exact",
+)
+MAX_PAIRS = 20_000
+MAX_VALUES_IN_PAIRS = 4_000_000
 
 
 def calibrate(p: Law, q: Law, epsilon: float, method: str = "exact", others: Others = ()) -> Noise:
@@ -127,17 +134,17 @@ class Secret:
 
 def _checked(pairs: Iterable[tuple[Law, Law]]) -> list[tuple[Distribution, Distribution]]:
     try:
-        given = [(p, q) for p, q in itertools.islice(pairs, MOST_PAIRS + 1)]
+        given = [(p, q) for p, q in itertools.islice(pairs, MAX_PAIRS + 1)]
     except InputError:
         raise
     except (TypeError, ValueError):
         raise InputError(f"pairs must be a list of (p, q), got {shown(pairs)}") from None
-    if not 0 < len(given) <= MOST_PAIRS:
+    if not 0 < len(given) <= MAX_PAIRS:
         found = "more" if given else "none"
-        raise InputError(f"pairs must hold from 1 to {MOST_PAIRS:,} pairs, got {found}")
+        raise InputError(f"pairs must hold from 1 to {MAX_PAIRS:,} pairs, got {found}")
     laws = [(as_distribution("p", p), as_distribution("q", q)) for p, q in given]
-    if (size := sum(p.values.size + q.values.size for p, q in laws)) > MOST_VALUES_IN_PAIRS:
+    if (size := sum(p.values.size + q.values.size for p, q in laws)) > MAX_VALUES_IN_PAIRS:
         raise InputError(
-            f"pairs hold {size:,} values between them; the limit is {MOST_VALUES_IN_PAIRS:,}"
+            f"pairs hold {size:,} values between them; the limit is {MAX_VALUES_IN_PAIRS:,}"
         )
     return laws

@@ -9,7 +9,7 @@ from workbench.core.checks import Floats
 from workbench.pufferfish import decimals, kernels
 from workbench.pufferfish.decimals import MACHINE_LIMIT, ROUNDING, Whole
 
-MOST_ATOMS = 2_000_000
+MAX_ATOMS = 2_000_000
 _SPARSE = 20  # sorting wins once the lattice has this many places for each product
 
 
@@ -17,7 +17,7 @@ def cost(products: float, span: int) -> float:
     """Estimate the work of `convolve` for one row, in units of one product on a lattice."""
     if _on_lattice(products, span):
         return products + span
-    if products > MOST_ATOMS:
+    if products > MAX_ATOMS:
         return math.inf
     return products * (15 if span < MACHINE_LIMIT else 150)
 
@@ -59,4 +59,4 @@ def rounding_error(logs: Floats, convolutions: int, terms: int) -> Floats:
 
 
 def _on_lattice(products: float, span: int) -> bool:
-    return span <= min(MOST_ATOMS, _SPARSE * products)
+    return span <= min(MAX_ATOMS, _SPARSE * products)

@@ -16,13 +16,13 @@ from workbench.core import InputError, progress
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
 from workbench.pufferfish import convolution, decimals, tilted
-from workbench.pufferfish.convolution import MOST_ATOMS
+from workbench.pufferfish.convolution import MAX_ATOMS
 from workbench.pufferfish.decimals import Whole
 from workbench.pufferfish.distribution import Distribution, Users
 from workbench.pufferfish.sums import Sums
 from workbench.pufferfish.tilted import Group
 
-MOST_GROUPS = 100_000
+MAX_GROUPS = 100_000
 _CALL_COST = 3_000
 _ALWAYS_DIRECT = 3e7  # worth paying for, since direct sums also resolve gaps in the support
 
@@ -48,7 +48,7 @@ class Crowd:
             last = convolution.cost(self._atoms * ticks.size, self._span)
             direct += users * (_CALL_COST + last * (1 + before / self._atoms) / 2)
         windowed = math.inf
-        if self._span < MOST_ATOMS:
+        if self._span < MAX_ATOMS:
             windowed = tilted.cost(len(groups), self.users, self._span, widest)
         self._direct = direct <= max(windowed, _ALWAYS_DIRECT)
         self.cost = direct if self._direct else windowed
@@ -60,8 +60,8 @@ class Crowd:
         """Gather a caller's users, merging those that are alike."""
         counts: Counter[tuple[Distribution, Fraction]] = Counter()
         for listed, users in enumerate(_each(others), start=1):
-            if listed > MOST_GROUPS:
-                raise InputError(f"others may hold at most {MOST_GROUPS:,} groups; use count=")
+            if listed > MAX_GROUPS:
+                raise InputError(f"others may hold at most {MAX_GROUPS:,} groups; use count=")
             if users.count and users.presence:
                 counts[users.distribution, decimals.exact("presence", users.presence)] += (
                     users.count

@@ -24,7 +24,7 @@ Real: TypeAlias = float | Fraction | Decimal
 
 MACHINE_LIMIT = 2**62
 ROUNDING = sys.float_info.epsilon
-_MOST_DENOMINATOR_BITS = 4096
+_MAX_DENOMINATOR_BITS = 4096
 _LOSSLESS = Context(prec=20)
 
 
@@ -59,7 +59,7 @@ def multiples(name: str, values: Any, **bounds: Any) -> tuple[Whole, int]:
     denominator = 1
     for part in {below for _, below in ratios}:
         denominator = math.lcm(denominator, part)
-        if denominator.bit_length() > _MOST_DENOMINATOR_BITS:
+        if denominator.bit_length() > _MAX_DENOMINATOR_BITS:
             raise InputError(f"{name} must have a common denominator below 2^4096")
     return compact([above * (denominator // below) for above, below in ratios]), denominator
 
@@ -138,6 +138,6 @@ def _as_ratio(name: str, value: object) -> tuple[int, int]:
         return Decimal(str(value)).as_integer_ratio()
     if isinstance(value, numbers.Rational):
         return int(value.numerator), int(value.denominator)
-    if isinstance(value, Decimal) and value.adjusted() > -_MOST_DENOMINATOR_BITS:
+    if isinstance(value, Decimal) and value.adjusted() > -_MAX_DENOMINATOR_BITS:
         return value.as_integer_ratio()
     raise InputError(f"{name} must hold real numbers, got {shown(value)}")

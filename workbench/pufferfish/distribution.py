@@ -17,10 +17,10 @@ from workbench.pufferfish.decimals import Real, Whole
 
 Numbers: TypeAlias = ArrayLike | Sequence[Real]
 
-MOST_VALUES = 1_000_000
-MOST_USERS = 10**12
+MAX_VALUES = 1_000_000
+MAX_USERS = 10**12
 _LARGEST = 1e100
-_MOST_PLACES = 120
+_MAX_PLACES = 120
 
 
 class Distribution:
@@ -35,8 +35,8 @@ class Distribution:
 
     def __init__(self, values: Numbers, probs: Numbers) -> None:
         for name, given in (("values", values), ("probs", probs)):
-            if (size := checks.array(name, given, ndim=1).size) > MOST_VALUES:  # type: ignore[arg-type]
-                raise InputError(f"{name} has {size:,} entries; the limit is {MOST_VALUES:,}")
+            if (size := checks.array(name, given, ndim=1).size) > MAX_VALUES:  # type: ignore[arg-type]
+                raise InputError(f"{name} has {size:,} entries; the limit is {MAX_VALUES:,}")
         ticks, denominator = decimals.multiples(
             "values", values, at_least=-_LARGEST, at_most=_LARGEST
         )
@@ -49,8 +49,8 @@ class Distribution:
             raise InputError(f"probs must hold at least one positive weight, got {shown(probs)}")
         ticks, weights = _merged(ticks, weights)
         common = math.gcd(decimals.divisor(ticks), denominator)
-        if denominator // common > 10**_MOST_PLACES:
-            raise InputError(f"values may have at most {_MOST_PLACES} decimal places")
+        if denominator // common > 10**_MAX_PLACES:
+            raise InputError(f"values may have at most {_MAX_PLACES} decimal places")
 
         # The values are exactly _ticks/_denominator, and their masses _weights/_total.
         self._ticks = decimals.holding(ticks, common) // common
@@ -158,6 +158,6 @@ class Users:
 
     def __post_init__(self) -> None:
         decimals.exact("presence", self.presence, at_least=0, at_most=1)
-        count = checks.integer("count", self.count, at_least=0, at_most=MOST_USERS)
+        count = checks.integer("count", self.count, at_least=0, at_most=MAX_USERS)
         object.__setattr__(self, "distribution", as_distribution("distribution", self.distribution))
         object.__setattr__(self, "count", count)

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.core import progress, roots
 from workbench.pufferfish import decimals
-from workbench.pufferfish.convolution import MOST_ATOMS
+from workbench.pufferfish.convolution import MAX_ATOMS
 from workbench.pufferfish.crowd import Crowd
 from workbench.pufferfish.distribution import Distribution, on_one_lattice
 from workbench.pufferfish.rules import Rules
@@ -105,7 +105,7 @@ class SecretPair:
             budgets = list(self._budgets)
             for crowd in self._crowd.thinnings():
                 work, atoms = crowd.load(self.alone)
-                if atoms * max(1, self._sharers / 2) > MOST_ATOMS:
+                if atoms * max(1, self._sharers / 2) > MAX_ATOMS:
                     continue
                 needed = crowd.cost + work * self._sharers
                 if needed <= budgets[-1]:

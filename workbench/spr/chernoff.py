@@ -13,7 +13,7 @@ from workbench.spr.divergences import Chernoff, Power, log_moment
 from workbench.spr.problem import Problem
 
 RELATIVE_GAP = 1e-9
-MOST_SOLVES = 400
+MAX_SOLVES = 400
 
 
 class _Point(NamedTuple):
@@ -32,12 +32,12 @@ def maximise(problem: Problem, solve: Callable[[Power], Ints]) -> tuple[Ints, fl
     tried = {best_cuts.tobytes()}
     ends = _Point(0, 0), _Point(1, 0)
     intervals = [(-_ceiling(*ends, curvature), *ends)]
-    for solves in range(MOST_SOLVES):
+    for solves in range(MAX_SOLVES):
         if -intervals[0][0] <= best * (1 + RELATIVE_GAP):
             break
         _, left, right = heapq.heappop(intervals)
         t = (left.t + right.t) / 2
-        with progress.step(solves, MOST_SOLVES):
+        with progress.step(solves, MAX_SOLVES):
             cuts = solve(Power(t))
         outputs = problem.outputs(cuts)
         if cuts.tobytes() not in tried:

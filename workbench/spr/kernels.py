@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from workbench.core.checks import Floats, Ints
 
 SAFE_EXPONENT = 500.0
-MOST_BLOCKS_ZOOMED = 30
+MAX_BLOCKS_ZOOMED = 30
 # Calls, with their counting of references to the arrays, would cost as much as the arithmetic.
 _INLINED = {"forceinline": True, "error_model": "numpy"}
 # Columns of `PowerScores.rows`, which has a row for each cut.
@@ -235,9 +235,15 @@ def zoom(scores: PowerScores, cuts: Ints, stride: int) -> Any:
                 among[count], offered[cut], count = cut, False, count + 1
                 turn0, turn1 = turn0 + (cut < scores.turn0), turn1 + (cut < scores.turn1)
         few = PowerScores(
-            scores.rows[among[:count]], turn0, turn1,
-            scores.epsilon, scores.floor, scores.gain, scores.order, scores.shift,
-        )  # fmt: skip
+            scores.rows[among[:count]],
+            turn0,
+            turn1,
+            scores.epsilon,
+            scores.floor,
+            scores.gain,
+            scores.order,
+            scores.shift,
+        )
         first_round = utility == 0
         while True:
             trial = among[compiled_best_cuts(few, count - 1, utility * scores.floor)]
@@ -251,7 +257,7 @@ def zoom(scores: PowerScores, cuts: Ints, stride: int) -> Any:
             cuts, utility, first_round = trial, reached, False
             if settled:
                 break
-        if stride == 1 or cuts.size > MOST_BLOCKS_ZOOMED:
+        if stride == 1 or cuts.size > MAX_BLOCKS_ZOOMED:
             return cuts, utility
         stride = max(stride // 4, 1)
 

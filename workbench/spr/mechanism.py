@@ -15,7 +15,7 @@ from workbench.core.standard_profiles import PureProfile
 from workbench.spr.problem import Outputs
 from workbench.spr.respondents import Tests, ThresholdTest, symbols_below
 
-MOST_CHANNEL_ENTRIES = 50_000_000
+MAX_CHANNEL_ENTRIES = 50_000_000
 NEIGHBOURS = "any two answers of one respondent"
 
 
@@ -73,10 +73,10 @@ class Mechanism:
     def rows(self, symbols: ArrayLike) -> Floats:
         """Return some rows of `channel`, for when the whole is too large."""
         labels = self.labels[symbols_below("symbols", symbols, self.labels.size).ravel()]
-        if labels.size * self.outputs > MOST_CHANNEL_ENTRIES:
+        if labels.size * self.outputs > MAX_CHANNEL_ENTRIES:
             raise InputError(
                 f"the channel would have {labels.size:,} × {self.outputs:,} entries; the limit "
-                f"is {MOST_CHANNEL_ENTRIES:,}. Use `labels` or `rows` instead."
+                f"is {MAX_CHANNEL_ENTRIES:,}. Use `labels` or `rows` instead."
             )
         other = self._redraw / self.outputs
         rows = np.full((labels.size, self.outputs), float(other))

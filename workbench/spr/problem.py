@@ -13,8 +13,8 @@ from workbench.core import InputError, checks
 from workbench.core.checks import Floats, Ints
 from workbench.spr.kernels import farthest_log_ratio
 
-MOST_SYMBOLS = 5_000_000
-MOST_EPSILON = 10_000
+MAX_SYMBOLS = 5_000_000
+MAX_EPSILON = 10_000
 # Normalising moves a ratio by a few units in the last place; closer ones than that are ties.
 _TIE = 2e-15
 
@@ -84,7 +84,7 @@ class Problem:
     @classmethod
     def of(cls, p0: ArrayLike, p1: ArrayLike, epsilon: float) -> Self:
         """Check the inputs, and sort them."""
-        epsilon = checks.number("epsilon", epsilon, at_least=0, at_most=MOST_EPSILON)
+        epsilon = checks.number("epsilon", epsilon, at_least=0, at_most=MAX_EPSILON)
         first, second = distributions(p0, p1)
         ratios = log_ratios(first, second)
         order = np.argsort(ratios)
@@ -136,8 +136,8 @@ class Problem:
 def distributions(p0: ArrayLike, p1: ArrayLike) -> tuple[Floats, Floats]:
     """Return two lists of weights as probabilities on the same symbols."""
     for name, given in (("p0", p0), ("p1", p1)):
-        if (size := operator.length_hint(given)) > MOST_SYMBOLS:
-            raise InputError(f"{name} has {size:,} symbols; the limit is {MOST_SYMBOLS:,}")
+        if (size := operator.length_hint(given)) > MAX_SYMBOLS:
+            raise InputError(f"{name} has {size:,} symbols; the limit is {MAX_SYMBOLS:,}")
     first, second = checks.weights("p0", p0), checks.weights("p1", p1)
     if first.size != second.size:
         raise InputError(f"p0 and p1 must be equally long, got {first.size} and {second.size}")

@@ -11,18 +11,18 @@ from workbench.spr.divergences import Custom, Divergence, HockeyStick, Power
 from workbench.spr.problem import Outputs, distributions
 from workbench.spr.searches import Search
 
-MOST_LEVELS_CUBIC = 2_000
-MOST_SYMBOLS_LINEAR = 16
+MAX_LEVELS_CUBIC = 2_000
+MAX_SYMBOLS_LINEAR = 16
 # Beyond this the solver's tolerances swallow the smaller of a column's two entries.
-MOST_EPSILON_LINEAR = 15
+MAX_EPSILON_LINEAR = 15
 
 
 def cubic_program(search: Search, max_outputs: int | None) -> Ints:
     """The paper's dynamic program: the best total for every number of blocks, O(k³) or O(ℓk²)."""
     size = search.problem.size
-    if size > MOST_LEVELS_CUBIC:
+    if size > MAX_LEVELS_CUBIC:
         raise InputError(
-            f"method 'cubic' takes at most {MOST_LEVELS_CUBIC:,} distinct ratios, got {size:,}"
+            f"method 'cubic' takes at most {MAX_LEVELS_CUBIC:,} distinct ratios, got {size:,}"
         )
     scores = np.full((size + 1, size + 1), -np.inf)  # [end, start]
     for end in range(1, size + 1):
@@ -51,13 +51,13 @@ def linear_program(
     >>> round(linear_program([3, 1], [1, 3], epsilon=1, divergence="tv"), 6)
     0.231059
     """
-    epsilon = checks.number("epsilon", epsilon, at_least=0, at_most=MOST_EPSILON_LINEAR)
+    epsilon = checks.number("epsilon", epsilon, at_least=0, at_most=MAX_EPSILON_LINEAR)
     first, second = distributions(p0, p1)
     measure = divergences.resolve(divergence)
     if not isinstance(measure, Power | HockeyStick | Custom):
         raise InputError(f"divergence must be an f-divergence here, got {divergence!r}")
-    if first.size > MOST_SYMBOLS_LINEAR:
-        raise InputError(f"p0 must have at most {MOST_SYMBOLS_LINEAR} symbols, got {first.size}")
+    if first.size > MAX_SYMBOLS_LINEAR:
+        raise InputError(f"p0 must have at most {MAX_SYMBOLS_LINEAR} symbols, got {first.size}")
     members = (np.arange(1, 2**first.size)[:, None] >> np.arange(first.size)) & 1
     subsets = Outputs(members @ first, members @ second, members @ (first - second), epsilon)
     scores = measure.scores(subsets) * (measure.factor if isinstance(measure, Power) else 1)

@@ -17,13 +17,13 @@ from workbench.core import InputError, Kind, checks, progress, roots
 from workbench.core.checks import Floats, Ints
 from workbench.spr.problem import distributions, log_ratios
 
-LEAST_ERROR = 1e-9
-MOST_EXACT, MOST_EXACT_BINARY = 200_000, 100_000_000
+MIN_ERROR = 1e-9
+MAX_EXACT, MAX_EXACT_BINARY = 200_000, 100_000_000
 # A likelihood ratio of e^25 already outweighs the least error that can be asked for.
 _LARGEST_SCORE = 25.0
 _LOG_OUTSIDE_WINDOW = -37.0
-_MOST_POINTS = 2**20
-_MOST_SCANNED = 40
+_MAX_POINTS = 2**20
+_MAX_SCANNED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class Tests:
         alpha, beta = _error("alpha", alpha), _error("beta", beta)
         if not self.possible:
             raise InputError("p0 and p1 give the same answers, so no number of respondents will do")
-        most = MOST_EXACT_BINARY if self._binary else MOST_EXACT
+        most = MAX_EXACT_BINARY if self._binary else MAX_EXACT
         most = min(most, int(min(alpha, beta) * 1e13))  # keeps round-off under 1% of the errors
         guess = -sum(special.ndtri([alpha, beta]) * self._deviations)
         guess = max(1, math.ceil((guess / self._drift) ** 2))
@@ -96,11 +96,11 @@ class Tests:
         if not too_many:
             first = roots.smallest_passing_integer(lambda n: attempt(n)[1] <= beta, guess, most)
         if first is not None:
-            for respondents in range(first, min(first + _MOST_SCANNED, most) + 1):
+            for respondents in range(first, min(first + _MAX_SCANNED, most) + 1):
                 if suffices(respondents):
                     return attempt(respondents)[0]
             more = roots.smallest_passing_integer(
-                lambda extra: suffices(respondents + extra), _MOST_SCANNED, most - respondents + 1
+                lambda extra: suffices(respondents + extra), _MAX_SCANNED, most - respondents + 1
             )
             if more is not None:
                 return attempt(respondents + more)[0]
@@ -115,7 +115,7 @@ class Tests:
         coarseness = 1
         while True:
             scores, sums = self._lattice(coarseness)
-            if self._binary or max(total.points(respondents) for total in sums) <= _MOST_POINTS:
+            if self._binary or max(total.points(respondents) for total in sums) <= _MAX_POINTS:
                 break
             coarseness *= 2
         (start0, masses0), (start1, masses1) = (total.law(respondents) for total in sums)
@@ -209,7 +209,7 @@ def symbols_below(name: str, values: ArrayLike, count: int) -> Ints:
 
 
 def _error(name: str, value: float) -> float:
-    return checks.number(name, value, at_least=LEAST_ERROR, below=0.5)
+    return checks.number(name, value, at_least=MIN_ERROR, below=0.5)
 
 
 def _round_off(respondents: int) -> float:

@@ -14,8 +14,8 @@ from workbench.spr import kernels
 from workbench.spr.divergences import Custom, HockeyStick, Power, apply
 from workbench.spr.problem import Outputs, Problem
 
-MOST_LEVELS_IN_PYTHON = 100_000
-MOST_LEVELS_QUADRATIC = 10_000
+MAX_LEVELS_IN_PYTHON = 100_000
+MAX_LEVELS_QUADRATIC = 10_000
 _COARSE_CUTS = 60
 
 Layer = tuple[Floats, NDArray[np.int32]]
@@ -109,7 +109,7 @@ class QuadraticSearch(Search):
 
     def best_cuts(self, penalty: float) -> Ints:
         size = self.problem.size
-        _check_levels(size, MOST_LEVELS_QUADRATIC, "without a derivative")
+        _check_levels(size, MAX_LEVELS_QUADRATIC, "without a derivative")
         best, previous = np.zeros(size + 1), np.zeros(size + 1, dtype=np.int64)
         for end in progress.steps(range(1, size + 1)):
             totals = best[:end] + self.scores_ending_at(end)
@@ -132,7 +132,7 @@ class TangentSearch(Search):
 
     def __init__(self, problem: Problem, divergence: Custom, derivative: Any) -> None:
         super().__init__(problem)
-        _check_levels(problem.size, MOST_LEVELS_IN_PYTHON, "with a derivative")
+        _check_levels(problem.size, MAX_LEVELS_IN_PYTHON, "with a derivative")
         self._divergence = divergence
         self._floor, self._gain = math.exp(-problem.epsilon), -math.expm1(-problem.epsilon)
         # Each law is summed from the end where its masses are relatively smallest.

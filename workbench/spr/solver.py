@@ -10,7 +10,7 @@ from workbench.core.checks import Ints
 from workbench.spr.searches import Search
 
 # A limit that binds keeps a back pointer for each block and level.
-MOST_BLOCKS_TIMES_LEVELS = 50_000_000
+MAX_BLOCKS_TIMES_LEVELS = 50_000_000
 
 
 def best_partition(search: Search, max_outputs: int | None) -> Ints:
@@ -40,10 +40,10 @@ def partitions_by_blocks(search: Search, most: int) -> Iterator[Ints]:
     """Yield a partition into 1, 2, …, `most` blocks. The best of the first s is optimal for s."""
     size = search.problem.size
     most = min(most, size)
-    if most * size > MOST_BLOCKS_TIMES_LEVELS:
+    if most * size > MAX_BLOCKS_TIMES_LEVELS:
         raise InputError(
             f"max_outputs times the number of distinct ratios must be at most "
-            f"{MOST_BLOCKS_TIMES_LEVELS:,}, got {most:,} × {size:,}"
+            f"{MAX_BLOCKS_TIMES_LEVELS:,}, got {most:,} × {size:,}"
         )
     totals = np.concatenate([[0.0], np.full(size, -np.inf)])
     layers = []

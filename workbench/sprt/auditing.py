@@ -12,7 +12,7 @@ from scipy import special
 
 from workbench.core import InputError, Kind, checks, progress
 from workbench.core.checks import Floats, Ints, Seed
-from workbench.core.figures import format_number
+from workbench.core.formatting import format_number
 from workbench.core.standard_profiles import DiscreteProfile
 from workbench.sprt import simulation, streams
 from workbench.sprt.kernel import Bits
@@ -76,7 +76,7 @@ def audit(
     """
     if not isinstance(test, SequentialTest):
         raise InputError(f"test must come from sprt.design, got a {type(test).__name__}")
-    trials = checks.integer("trials", trials, at_least=1, at_most=simulation.MOST_TRIALS)
+    trials = checks.integer("trials", trials, at_least=1, at_most=simulation.MAX_TRIALS)
     confidence = checks.number("confidence", confidence, at_least=0.5, below=1)
     pair = _neighbours(test, first, second)
     if simulate or test.method.startswith("subsampled"):
@@ -115,8 +115,8 @@ def _neighbours(
 ) -> tuple[Bits, Bits]:
     if first is None and second is not None:
         raise InputError("first must be given whenever second is")
-    one = np.ones(streams.MOST_STEPS, np.uint8) if first is None else checked_bits("first", first)
-    checks.integer("the length of first", one.size, at_least=1, at_most=streams.MOST_STEPS)
+    one = np.ones(streams.MAX_STEPS, np.uint8) if first is None else checked_bits("first", first)
+    checks.integer("the length of first", one.size, at_least=1, at_most=streams.MAX_STEPS)
     other = np.append(1 - one[:1], one[1:]) if second is None else checked_bits("second", second)
     if one.size != other.size:
         raise InputError(f"the streams must be equally long, got {one.size:,} and {other.size:,}")
@@ -174,10 +174,15 @@ def _simulated(
         with progress.step(index, 4):
             runs.append(
                 simulation.simulate(
-                    test.rule, stream, stream.size,
-                    trials=trials, seed=rng, device=device, warnings=test.warnings,
+                    test.rule,
+                    stream,
+                    stream.size,
+                    trials=trials,
+                    seed=rng,
+                    device=device,
+                    warnings=test.warnings,
                 )
-            )  # fmt: skip
+            )
     times, _ = outcome_chances((runs[0], runs[1]))
     cuts = np.unique(np.append(times[:: times.size // 500 + 1], 1))
     seen, fresh = (

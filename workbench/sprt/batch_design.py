@@ -11,7 +11,7 @@ from workbench.sprt.bounds import least_means
 from workbench.sprt.problem import Problem, TooMuchWorkError
 from workbench.sprt.rules import BatchRule
 
-MOST_BATCH = 200_000
+MAX_BATCH = 200_000
 _COARSEST_UNIT = 1 / 32
 # Limits on the lattice points between Wald's thresholds; the work grows as their square.
 _WIDEST, _WIDEST_IN_SEARCH = 40_000, 2_500
@@ -24,13 +24,13 @@ def batched_rule(problem: Problem, epsilon: float, max_samples: int, size: int |
     if size is not None:
         rule, _ = _with_size(problem, epsilon, size, _WIDEST)
     else:
-        largest = min(max_samples, MOST_BATCH)
+        largest = min(max_samples, MAX_BATCH)
         rule = (
             _best_size(problem, epsilon, largest)
             or _with_size(problem, epsilon, largest, _WIDEST)[0]
         )
     if rule is None:
-        tried = f"batch_size {size:,}" if size else f"up to {min(max_samples, MOST_BATCH):,}"
+        tried = f"batch_size {size:,}" if size else f"up to {min(max_samples, MAX_BATCH):,}"
         raise TooMuchWorkError(
             f"batches of {tried} say too little about p0 against p1 at epsilon {epsilon:g} for "
             "the thresholds to be solved. Allow larger batches and more samples, raise epsilon "

@@ -12,14 +12,14 @@ from workbench.sprt.law import StoppingLaw
 from workbench.sprt.problem import TooMuchWorkError
 from workbench.sprt.rules import BatchRule
 
-MOST_WORK = 2e10
+MAX_WORK = 2e10
 # Calling the kernel once costs as much as this many of its updates.
 _BATCH_COST = 20_000
 _TINY = 1e-290
 
 
 def batch_law(
-    rule: BatchRule, p: float, max_samples: int, *, tolerance: float, most_work: float = MOST_WORK
+    rule: BatchRule, p: float, max_samples: int, *, tolerance: float, most_work: float = MAX_WORK
 ) -> StoppingLaw:
     """Return the law on Bernoulli observations of rate p."""
     jumps, chances = jump_law(rule, binomial(rule.size, p))

@@ -11,7 +11,7 @@ from workbench.sprt import batches
 from workbench.sprt.problem import Problem, TooMuchWorkError
 from workbench.sprt.rules import BatchRule, IntervalRule, Noise
 
-MOST_FIXED = 10**8
+MAX_FIXED = 10**8
 
 
 def mean_lower_bounds(
@@ -75,9 +75,9 @@ def fixed_sample_size(p0: float, p1: float, *, alpha: float = 0.05, beta: float 
     ]
     guess = int((sum(deviations) / (problem.p1 - problem.p0)) ** 2)
     # With a toss the error falls steadily in n; without one it is a sawtooth just above.
-    n = roots.smallest_passing_integer(lambda n: misses(n)[1] <= problem.beta, guess, MOST_FIXED)
+    n = roots.smallest_passing_integer(lambda n: misses(n)[1] <= problem.beta, guess, MAX_FIXED)
     if n is None:
-        raise TooMuchWorkError(f"a fixed-sample test needs more than {MOST_FIXED:.0e} samples")
+        raise TooMuchWorkError(f"a fixed-sample test needs more than {MAX_FIXED:.0e} samples")
     while (cut_short := misses(n)[0]) > problem.beta:
         n += _least_growth(n, cut_short, problem)
     return n

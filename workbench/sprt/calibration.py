@@ -15,9 +15,9 @@ from workbench.sprt.rules import Boundary, IntervalRule, Noise
 
 # Errors land within _WINDOW of (1 − _MARGIN) times their targets, clear of quadrature error.
 _MARGIN, _WINDOW = 1.2e-3, 8e-4
-_MOST_NEWTON_STEPS, _MOST_ROUNDS = 10, 4
+_MAX_NEWTON_STEPS, _MAX_ROUNDS = 10, 4
 _LAWS_IN_A_SEARCH = 12
-_EXPECTED_ERRORS, _LEAST_TRIALS = 150, 1000
+_EXPECTED_ERRORS, _MIN_TRIALS = 150, 1000
 _STEP_COST = 5  # per step of the first guess, which is generous, in the exact law's units
 
 Excess = Callable[[Floats], Floats]
@@ -42,13 +42,15 @@ def calibrated_rule(problem: Problem, noise: Noise, most_work: float) -> Interva
         """Return ln(error/target) for each threshold, counting what is neglected as error."""
         under_h1, under_h0 = (
             exact.interval_law(
-                rule_at(heights), p, 2**40,
+                rule_at(heights),
+                p,
+                2**40,
                 tolerance=(1e-2 if rough else 1e-4) * target,
                 fineness=(0.5 if rough else 1.25) * fineness,
                 most_work=most_work / _LAWS_IN_A_SEARCH / (3 if rough else 1),
             )
             for p, target in zip((problem.p1, problem.p0), targets, strict=True)
-        )  # fmt: skip
+        )
         errors = [under_h1.accept_h0 + under_h1.undecided, under_h0.accept_h1 + under_h0.undecided]
         logs: Floats = np.log(np.maximum(errors, 1e-9 * targets) / targets) + _MARGIN
         return logs
@@ -75,7 +77,7 @@ def _broyden(
 ) -> tuple[Floats, Floats, bool]:
     """Take quasi-Newton steps for as long as they help, and say whether they arrived."""
     value = excess(heights)
-    for _ in range(_MOST_NEWTON_STEPS):
+    for _ in range(_MAX_NEWTON_STEPS):
         if np.abs(value).max() <= window:
             break
         step = -np.linalg.lstsq(slopes, value)[0]
@@ -96,7 +98,7 @@ def _widen_then_shrink(excess: Excess, heights: Floats) -> Floats:
     growth = 1.01
     while (over := excess(heights) > _WINDOW).any():
         heights, growth = np.where(over, heights * growth + 0.01, heights), min(growth**2, 1.3)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         before = heights
         for side in np.eye(2, dtype=np.bool_):
             heights = _shrunk(excess, heights, side)
@@ -121,7 +123,7 @@ def tuned_by_simulation(problem: Problem, rule: IntervalRule, most_work: float) 
 
     Within target means by a one-sided 95% Clopper–Pearson limit. The seed is fixed.
     """
-    trials = max(_LEAST_TRIALS, math.ceil(_EXPECTED_ERRORS / min(problem.alpha, problem.beta)))
+    trials = max(_MIN_TRIALS, math.ceil(_EXPECTED_ERRORS / min(problem.alpha, problem.beta)))
     _, scale = rule.noise.scales
     drift = min(problem.p1 - rule.centre, rule.centre - problem.p0)
     least = min(problem.alpha, problem.beta)

@@ -19,7 +19,7 @@ from workbench.sprt.quadrature import threshold_nodes
 from workbench.sprt.rules import IntervalRule
 
 # Work is counted in updates of one count at one node, under Laplace noise.
-MOST_WORK = 2e10
+MAX_WORK = 2e10
 _GAUSSIAN_COST, _COUNT_COST = 6, 24
 _WORK_BETWEEN_REPORTS = 5e7
 
@@ -34,7 +34,7 @@ def interval_law(
     *,
     tolerance: float,
     fineness: float = 1.0,
-    most_work: float = MOST_WORK,
+    most_work: float = MAX_WORK,
 ) -> StoppingLaw:
     """Return the law at true rate p, neglecting a mass of about `tolerance`."""
     nodes, weights = _nodes(rule, tolerance, fineness)
@@ -57,9 +57,17 @@ def interval_law(
         grown = np.zeros((len(mass) + steps.size, nodes.size))
         grown[: len(mass)] = mass
         stopped, start, end, trimmed, counts = _advance(
-            grown, len(mass), p, level - rule.low.at(steps), level + rule.high.at(steps),
-            nodes / scale, scale, table, tolerance / (2 * horizon), tolerance / 2,
-        )  # fmt: skip
+            grown,
+            len(mass),
+            p,
+            level - rule.low.at(steps),
+            level + rule.high.at(steps),
+            nodes / scale,
+            scale,
+            table,
+            tolerance / (2 * horizon),
+            tolerance / 2,
+        )
         stops.append(stopped)
         mass, first, done = grown[start:end], first + start, done + len(stopped)
         neglected, work = neglected + trimmed, work + counts * cost

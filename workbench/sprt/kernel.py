@@ -69,10 +69,21 @@ class Job(NamedTuple):
         else:
             low, high, noise = rule.low, rule.high, rule.noise
             plan = Plan(
-                max_samples, p, low.offset, high.offset, rule.keep_rate, rule.centre,
-                *noise.scales, low.growth, low.s, low.log_term, high.log_term,
-                noise.gaussian, noise.paired, rule.rescaled,
-            )  # fmt: skip
+                max_samples,
+                p,
+                low.offset,
+                high.offset,
+                rule.keep_rate,
+                rule.centre,
+                *noise.scales,
+                low.growth,
+                low.s,
+                low.log_term,
+                high.log_term,
+                noise.gaussian,
+                noise.paired,
+                rule.rescaled,
+            )
             scores = np.empty(0, np.int64)
         # The most that |Y| can be, given its word's top byte: most steps then need no logarithm.
         depth = 1e-9 - np.log(np.maximum(np.arange(256) / 256, 1 / _WORD))

@@ -14,7 +14,7 @@ from workbench.sprt.rules import Boundary, IntervalRule, Noise, Rule
 DEFAULT_S = 1.134
 # Gives Z and Y the same scale, which was within 1% of the best split on the paper's instances.
 DEFAULT_SPLIT = 1 / 3
-MOST_DESIGN_WORK = 3e10
+MAX_DESIGN_WORK = 3e10
 # A total that lands on one of Wald's thresholds stops, however it was rounded.
 _TIE = 1e-8
 _CLIP = 1.0

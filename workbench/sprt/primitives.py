@@ -101,7 +101,7 @@ class _Watch:
         This is for planning and teaching. It adds no noise, so give it no private values.
         """
         values = checks.array("queries", queries, ndim=1) / float(self._sensitivity)
-        checks.integer("the number of queries", values.size, at_least=1, at_most=streams.MOST_STEPS)
+        checks.integer("the number of queries", values.size, at_least=1, at_most=streams.MAX_STEPS)
         lower, upper = np.array(
             [self._thresholds_at(step + 1) for step in range(values.size)], dtype=np.float64
         ).T

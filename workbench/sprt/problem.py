@@ -6,10 +6,10 @@ from typing import Self
 
 from workbench.core import InputError, checks
 
-MOST_SAMPLES = 10_000_000
-LEAST_RATE = 1e-9
-LEAST_ERROR = 1e-12
-LEAST_EPSILON, MOST_EPSILON = 1e-6, 1e4
+MAX_SAMPLES = 10_000_000
+MIN_RATE = 1e-9
+MIN_ERROR = 1e-12
+MIN_EPSILON, MAX_EPSILON = 1e-6, 1e4
 
 
 class TooMuchWorkError(InputError):
@@ -29,12 +29,12 @@ class Problem:
     @classmethod
     def checked(cls, p0: float, p1: float, alpha: float, beta: float) -> Self:
         """Build the problem from a caller's values, in either order."""
-        p0 = checks.number("p0", p0, at_least=LEAST_RATE, at_most=1 - LEAST_RATE)
-        p1 = checks.number("p1", p1, at_least=LEAST_RATE, at_most=1 - LEAST_RATE)
-        alpha = checks.number("alpha", alpha, at_least=LEAST_ERROR, below=1)
-        beta = checks.number("beta", beta, at_least=LEAST_ERROR, below=1)
-        if abs(p1 - p0) < LEAST_RATE:
-            raise InputError(f"p0 and p1 must differ by at least {LEAST_RATE}, got {p0} and {p1}")
+        p0 = checks.number("p0", p0, at_least=MIN_RATE, at_most=1 - MIN_RATE)
+        p1 = checks.number("p1", p1, at_least=MIN_RATE, at_most=1 - MIN_RATE)
+        alpha = checks.number("alpha", alpha, at_least=MIN_ERROR, below=1)
+        beta = checks.number("beta", beta, at_least=MIN_ERROR, below=1)
+        if abs(p1 - p0) < MIN_RATE:
+            raise InputError(f"p0 and p1 must differ by at least {MIN_RATE}, got {p0} and {p1}")
         if alpha + beta >= 1:
             raise InputError(
                 f"alpha + beta must be below 1, or a coin toss would do; got {alpha} and {beta}"
@@ -71,4 +71,4 @@ class Problem:
 
 def checked_epsilon(epsilon: object) -> float:
     """Return a privacy budget that the private methods can work with."""
-    return checks.number("epsilon", epsilon, at_least=LEAST_EPSILON, at_most=MOST_EPSILON)
+    return checks.number("epsilon", epsilon, at_least=MIN_EPSILON, at_most=MAX_EPSILON)

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from workbench.core import InputError, checks
 from workbench.core.checks import Floats, Seed
-from workbench.core.figures import format_number
+from workbench.core.formatting import format_number
 from workbench.sprt import batches, bounds, calibration, exact, methods, simulation
-from workbench.sprt.batch_design import MOST_BATCH
+from workbench.sprt.batch_design import MAX_BATCH
 from workbench.sprt.law import Simulation, StoppingLaw
 from workbench.sprt.methods import METHODS, Options
 from workbench.sprt.monitor import Monitor, Outcome
-from workbench.sprt.problem import MOST_SAMPLES, Problem, checked_epsilon
+from workbench.sprt.problem import MAX_SAMPLES, Problem, checked_epsilon
 from workbench.sprt.rules import BatchRule
 
 DEFAULT_MAX_SAMPLES = 1_000_000
@@ -68,9 +68,9 @@ def design(
         delta = 0.0
     if max_samples is None:
         max_samples = DEFAULT_MAX_SAMPLES
-    max_samples = checks.integer("max_samples", max_samples, at_least=1, at_most=MOST_SAMPLES)
+    max_samples = checks.integer("max_samples", max_samples, at_least=1, at_most=MAX_SAMPLES)
     if batch_size is not None:
-        largest = min(max_samples, MOST_BATCH)
+        largest = min(max_samples, MAX_BATCH)
         batch_size = checks.integer("batch_size", batch_size, at_least=1, at_most=largest)
     options = Options(
         epsilon=epsilon,
@@ -97,7 +97,7 @@ class SequentialTest:
         method: str,
         problem: Problem,
         options: Options,
-        most_work: float = methods.MOST_DESIGN_WORK,
+        most_work: float = methods.MAX_DESIGN_WORK,
     ) -> None:
         self.method = method
         self.epsilon, self.delta = options.epsilon, options.delta
@@ -126,7 +126,7 @@ class SequentialTest:
         low, high = (stretch * side.offset + side.correction(at) for side in (rule.low, rule.high))
         return -nats * low, nats * high
 
-    def stopping_law(self, p: float, *, most_work: float = exact.MOST_WORK) -> StoppingLaw:
+    def stopping_law(self, p: float, *, most_work: float = exact.MAX_WORK) -> StoppingLaw:
         """Return the exact law of the stopping time and decision, at a true rate p.
 
         It is refused if it would take more than about `most_work` arithmetic updates.

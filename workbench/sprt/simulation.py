@@ -15,8 +15,8 @@ from workbench.sprt.law import Simulation
 from workbench.sprt.problem import TooMuchWorkError
 from workbench.sprt.rules import Rule
 
-MOST_TRIALS = 1_000_000_000
-MOST_STEPS = {"cpu": 2e10, "cuda": 2e12}
+MAX_TRIALS = 1_000_000_000
+MAX_STEPS = {"cpu": 2e10, "cuda": 2e12}
 _CHUNK_STEPS = {"cpu": 4e6, "cuda": 4e9}
 _CHUNK_TRIALS = {"cpu": 2**16, "cuda": 2**23}
 _PILOT_TRIALS, _PILOT_STEPS = 8, 1e6
@@ -36,16 +36,16 @@ def simulate(
     warnings: tuple[str, ...] = (),
 ) -> Simulation:
     """Run trials on Bernoulli observations of rate `source`, or on that fixed stream."""
-    trials = checks.integer("trials", trials, at_least=1, at_most=MOST_TRIALS)
+    trials = checks.integer("trials", trials, at_least=1, at_most=MAX_TRIALS)
     if threads is not None:
         threads = checks.integer("threads", threads, at_least=1, at_most=1024)
     ran = devices.resolve(device)
     job = Job.of(rule, source, max_samples, checks.generator(seed))
     steps = _steps_per_trial(job)
-    if trials * steps > MOST_STEPS[ran]:
+    if trials * steps > MAX_STEPS[ran]:
         raise TooMuchWorkError(
             f"{trials:,} trials of about {steps:,.0f} steps exceed the limit of "
-            f"{MOST_STEPS[ran]:.0e} steps. Use at most {MOST_STEPS[ran] // steps:,.0f} trials, "
+            f"{MAX_STEPS[ran]:.0e} steps. Use at most {MAX_STEPS[ran] // steps:,.0f} trials, "
             "or lower max_samples"
         )
     size = int(np.clip(_CHUNK_STEPS[ran] / steps, 1, _CHUNK_TRIALS[ran]))

@@ -14,7 +14,7 @@ from workbench.sprt.law import StoppingLaw
 from workbench.sprt.quadrature import even_nodes
 from workbench.sprt.rules import BatchRule, IntervalRule, Noise, Rule
 
-MOST_STEPS = 100_000
+MAX_STEPS = 100_000
 # No chance is out by more than this through what is left out, as opposed to rounded.
 NEGLECTED = 1e-22
 _STEPS_BETWEEN_REPORTS = 512

@@ -10,9 +10,9 @@ import numpy as np
 from workbench.core import InputError, checks
 from workbench.core.errors import shown
 from workbench.datasets import UserFile
-from workbench.labs.settings import File, Number, Setting
+from workbench.labs.setting_types import File, Number, Setting
 
-MOST_POINTS = 1_000_000
+MAX_POINTS = 1_000_000
 SCALES = ("linear", "log")
 _RANGE_KEYS = ("start", "stop", "points", "step", "scale")
 # Ranges are rounded, so that 0.1 + 0.2 is the same point as a typed 0.3.
@@ -137,6 +137,6 @@ def _expand(name: str, span: Mapping[str, Any], *, whole: bool) -> list[float]:
 def _check_length(name: str, length: float) -> None:
     if length < 1:
         raise InputError(f"the grid of {name} is empty")
-    if length >= MOST_POINTS + 1:
+    if length >= MAX_POINTS + 1:
         count = f"{int(length):,}" if length < 1e15 else "too many"
-        raise InputError(f"the grid of {name} has {count} values; the limit is {MOST_POINTS:,}")
+        raise InputError(f"the grid of {name} has {count} values; the limit is {MAX_POINTS:,}")

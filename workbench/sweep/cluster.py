@@ -14,13 +14,16 @@ from typing import Any
 from workbench.core import InputError, threads
 from workbench.core.errors import shown
 
-MOST_WORKERS = 256
+MAX_WORKERS = 256
 CONNECT_SECONDS = 10.0
 _IDLE_SECONDS = 120.0
 _THREAD_VARIABLES = (
-    "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
     "NUMBA_NUM_THREADS",
-)  # fmt: skip
+)
 
 
 class ClusterError(RuntimeError):
@@ -69,9 +72,13 @@ class _LocalCluster:
         with tempfile.TemporaryFile() as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", start],
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
-                env=environment, text=True, start_new_session=True,
-            )  # fmt: skip
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=environment,
+                text=True,
+                start_new_session=True,
+            )
             try:
                 from distributed import Client  # slow, so it overlaps the host's start
 

@@ -109,9 +109,13 @@ class Dispatcher:
     def _start(self, job: Any, indices: Ints, address: str, *, alone: bool) -> None:
         # Left to itself, Dask would queue every batch on the worker that holds the job.
         future = self._submit(
-            worker.compute, job, indices, 2 * self._seconds,
-            workers=[address], allow_other_workers=True,
-        )  # fmt: skip
+            worker.compute,
+            job,
+            indices,
+            2 * self._seconds,
+            workers=[address],
+            allow_other_workers=True,
+        )
         self._running[future] = _Task(indices, address, alone)
         future.add_done_callback(self._finished.put)
 

@@ -29,7 +29,7 @@ class Place:
         """Refuse what cannot work, before any folder or cluster is touched."""
         checks.number("wait", self.wait, above=0, at_most=1e6)
         if self.workers is not None:
-            checks.integer("workers", self.workers, at_least=1, at_most=cluster.MOST_WORKERS)
+            checks.integer("workers", self.workers, at_least=1, at_most=cluster.MAX_WORKERS)
             if self.scheduler is not None:
                 raise InputError("workers sizes a local cluster, so it cannot go with a scheduler")
         inputs.fetched(points)

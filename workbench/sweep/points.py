@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.labs import Lab
-from workbench.labs.settings import Number
+from workbench.labs.setting_types import Number
 from workbench.sweep.axes import identity
 from workbench.sweep.spec import Spec
 
 _KEY_BYTES = 10  # two of a million points collide with probability 4e-13
-_MOST_SEED = 2**53  # a seed survives a spreadsheet or a float column
+_MAX_SEED = 2**53  # a seed survives a spreadsheet or a float column
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Points:
                 if name not in ("device", "seed") and self.uses(settings, name)
             }
         draw = int.from_bytes(_digest(f"seed {self.spec.seed}", repeat, mattering))
-        return int(low) + draw % (min(int(high), _MOST_SEED) - int(low) + 1)
+        return int(low) + draw % (min(int(high), _MAX_SEED) - int(low) + 1)
 
 
 def _digest(purpose: str, repeat: int, settings: Mapping[str, Any]) -> bytes:

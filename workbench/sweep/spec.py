@@ -15,15 +15,15 @@ from workbench.core import InputError, checks
 from workbench.core.errors import shown
 from workbench.datasets import UserFile
 from workbench.labs import Lab
-from workbench.labs.settings import File
+from workbench.labs.setting_types import File
 from workbench.sweep import axes
-from workbench.sweep.axes import MOST_POINTS, Axis
+from workbench.sweep.axes import MAX_POINTS, Axis
 
 SPEC_FORMAT = 1
-MOST_CHARACTERS = 1_000_000_000
+MAX_CHARACTERS = 1_000_000_000
 OWN_COLUMNS = ("repeat", "answer", "warnings", "notes", "error", "point")
 _KEYS = ("format", "lab", "preset", "seed", "repeats", "fixed", "grid")
-_MOST_SPEC_BYTES = 50_000_000
+_MAX_SPEC_BYTES = 50_000_000
 _INT64 = 2**63 - 1
 
 
@@ -65,10 +65,10 @@ class Spec:
             {name: axes.axis(name, known[name], given) for name, given in grid.items()},
             {name: axes.clean(name, known[name], value) for name, value in fixed.items()},
             None if preset is None else checks.one_of("preset", preset, lab.presets),
-            checks.integer("repeats", repeats, at_least=1, at_most=MOST_POINTS),
+            checks.integer("repeats", repeats, at_least=1, at_most=MAX_POINTS),
             checks.integer("seed", seed, at_least=0, at_most=_INT64),
         )
-        spec.check_size(MOST_POINTS)
+        spec.check_size(MAX_POINTS)
         spec._check_values()
         return spec
 
@@ -132,10 +132,10 @@ class Spec:
                 if isinstance(value, int) and abs(value) > _INT64:
                     raise InputError(f"{name} must fit in 64 bits in a sweep, got {shown(value)}")
         # Every row repeats its settings, so a pasted matrix multiplies with the grid.
-        if characters * self.size > MOST_CHARACTERS:
+        if characters * self.size > MAX_CHARACTERS:
             raise InputError(
                 f"{self.size:,} points with {characters:,} characters of settings each pass the "
-                f"limit of {MOST_CHARACTERS:,} characters; use fewer points, or give a file"
+                f"limit of {MAX_CHARACTERS:,} characters; use fewer points, or give a file"
             )
 
 
@@ -144,9 +144,9 @@ def read_spec(path: str | PathLike[str]) -> dict[str, Any]:
     location = Path(path).expanduser()
     try:
         with location.open("rb") as file:
-            content = file.read(_MOST_SPEC_BYTES + 1)
-        if len(content) > _MOST_SPEC_BYTES:
-            raise InputError(f"spec {str(path)!r} passes the limit of {_MOST_SPEC_BYTES:,} bytes")
+            content = file.read(_MAX_SPEC_BYTES + 1)
+        if len(content) > _MAX_SPEC_BYTES:
+            raise InputError(f"spec {str(path)!r} passes the limit of {_MAX_SPEC_BYTES:,} bytes")
         found = tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise InputError(f"spec {str(path)!r} cannot be read: {error.strerror}") from None

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from workbench.core.figures import Rounding
+from workbench.core.formatting import Rounding
 from workbench.labs import Lab, Summary
-from workbench.labs.settings import Flag, Number, Setting
+from workbench.labs.setting_types import Flag, Number, Setting
 from workbench.labs.summary import Scalar
 from workbench.sweep.axes import cell
 from workbench.sweep.points import Point

@@ -25,7 +25,25 @@ from workbench.training.strategies import (
 from workbench.training.workload import Workload
 
 __all__ = [
-    "BISR", "BLT", "BSR", "BMinSep", "BallsInBins", "BandMF", "CyclicPoisson", "Gaussian",
-    "Identity", "KOutOfT", "LambdaCGD", "MinSep", "Poisson", "Toeplitz", "TruncatedPoisson",
-    "Workload", "account", "calibrate", "certify", "compare", "compatibility",
-]  # fmt: skip
+    "BISR",
+    "BLT",
+    "BSR",
+    "BMinSep",
+    "BallsInBins",
+    "BandMF",
+    "CyclicPoisson",
+    "Gaussian",
+    "Identity",
+    "KOutOfT",
+    "LambdaCGD",
+    "MinSep",
+    "Poisson",
+    "Toeplitz",
+    "TruncatedPoisson",
+    "Workload",
+    "account",
+    "calibrate",
+    "certify",
+    "compare",
+    "compatibility",
+]

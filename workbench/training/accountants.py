@@ -12,8 +12,8 @@ from workbench.training.allocation import Allocation
 from workbench.training.composition import Terms
 from workbench.training.pairs import SampledGaussian, TruncatedGaussian
 from workbench.training.profiles import (
-    LEAST_NOISE,
-    MOST_NOISE,
+    MAX_NOISE,
+    MIN_NOISE,
     ZERO_OUT,
     Composed,
     Noiseless,
@@ -74,7 +74,7 @@ class Sampled(Accountant):
             sensitivity = self.rate * self.norm * math.sqrt(self.count)
             return Unamplified(sensitivity, kind, self.neighbours).profile(noise)
         relative = noise / self.norm
-        if relative < LEAST_NOISE:
+        if relative < MIN_NOISE:
             chance = -math.expm1(self.count * math.log1p(-self.rate))
             kind = Kind.UPPER_BOUND if noise else kind
             return Noiseless(chance, neighbours=self.neighbours, kind=kind)
@@ -98,14 +98,14 @@ class Truncated(Accountant):
     def profile(self, noise: float, rough: bool = False) -> RunProfile:
         plain = self.plain
         overflow = binomial_tail(self.dataset_size - 1, plain.rate, self.max_batch)
-        if overflow == 0 or noise / plain.norm < LEAST_NOISE:
+        if overflow == 0 or noise / plain.norm < MIN_NOISE:
             return plain.profile(noise, rough)
         larger = binomial_tail(self.dataset_size, plain.rate, self.max_batch + 1)
         # Where the tails lose their digits, the chance of being sampled bounds that of staying.
         swap_rate = plain.rate
         if larger > 1e-280:
             swap_rate = min(self.max_batch * larger / (self.dataset_size * overflow), swap_rate)
-        relative = min(noise / plain.norm, MOST_NOISE)
+        relative = min(noise / plain.norm, MAX_NOISE)
         pair = TruncatedGaussian(
             SampledGaussian(relative, max(plain.rate, 1e-30)), overflow, max(swap_rate, 1e-30)
         )
@@ -125,7 +125,7 @@ class Allocated(Accountant):
     precision = 5e-4
 
     def profile(self, noise: float, rough: bool = False) -> RunProfile:
-        relative = min(noise / self.norm, MOST_NOISE)
+        relative = min(noise / self.norm, MAX_NOISE)
         sensitivity = self.norm * math.sqrt(sum(self.blocks.values()))
         if max(self.blocks) == 1:
             return Unamplified(sensitivity, Kind.EXACT).profile(noise)

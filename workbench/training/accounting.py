@@ -14,9 +14,9 @@ from workbench.training.accountants import Accountant, Unamplified
 from workbench.training.monte_carlo import MonteCarlo, Simulation
 from workbench.training.profiles import BandedProfile, RunProfile
 from workbench.training.samplers import Sampler
-from workbench.training.strategy import MOST_STEPS, Strategy
+from workbench.training.strategy import MAX_STEPS, Strategy
 
-_MOST_TRIES = 100
+_MAX_TRIES = 100
 
 
 class NoiseMultiplier(float):
@@ -139,7 +139,7 @@ def _descend(
     Secant steps need about half the evaluations of `roots.smallest_passing`, and each is dear.
     """
     low, high, value = -math.inf, math.inf, overshoot(at)
-    for attempt in range(_MOST_TRIES):
+    for attempt in range(_MAX_TRIES):
         low, high = (at, high) if value > 0 else (low, at)
         if -tolerance <= value <= 0 or high - low <= tolerance / 4:
             return high, slope
@@ -170,7 +170,7 @@ def _accountant(
         raise InputError(f"strategy must be one such as Gaussian(), got {shown(strategy)}")
     if not isinstance(sampler, Sampler):
         raise InputError(f"sampler must be one such as Poisson(rate=0.01), got {shown(sampler)}")
-    steps = checks.integer("steps", steps, at_least=0, at_most=MOST_STEPS)
+    steps = checks.integer("steps", steps, at_least=0, at_most=MAX_STEPS)
     after = steps if after is None else checks.integer("after", after, at_least=0, at_most=steps)
     if samples is not None:
         samples = checks.integer("samples", samples, at_least=256)

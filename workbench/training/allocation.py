@@ -16,7 +16,7 @@ from workbench.core.checks import Floats, Ints
 from workbench.training.pairs import Directions, Pair, SampledGaussian, both_ways
 
 # Joining two laws costs the product of their sizes.
-_MOST_KNOTS = 6000
+_MAX_KNOTS = 6000
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Allocation(Pair):
     def _step(self, count: int, final: float, tail: float) -> float:
         """Return the grid for a partial mean: as coarse, for its spread, as the final one is."""
         wanted = final * self._deviation(count) / self.deviation
-        affordable = 2 * self._span(count, tail) / _MOST_KNOTS
+        affordable = 2 * self._span(count, tail) / _MAX_KNOTS
         return max(final, 2.0 ** math.floor(math.log2(max(wanted, affordable))))
 
     def _single(self, step: float, tail: float) -> _Mean:
@@ -104,9 +104,16 @@ def _join(first: _Mean, second: _Mean, step: float) -> _Mean:
     start = int(min(ours[0], theirs[0])) - 1
     masses = np.zeros((max(ours[-1], theirs[-1]) - start + 3, 2))
     _spread(
-        masses, ours - start, first.masses, theirs - theirs[0] + ours[-1] - start, second.masses,
-        weight, jumps.astype(np.int64), shares, first is second,
-    )  # fmt: skip
+        masses,
+        ours - start,
+        first.masses,
+        theirs - theirs[0] + ours[-1] - start,
+        second.masses,
+        weight,
+        jumps.astype(np.int64),
+        shares,
+        first is second,
+    )
     # An output is counted as revealing everything when any of its steps was trimmed.
     p_only = weight * (first.p_only + second.q_only) + (1 - weight) * (second.p_only + first.q_only)
     return _Mean(count, step, start, masses, p_only, first.q_only + second.q_only)
@@ -147,6 +154,10 @@ def _trim(mean: _Mean, p_tail: float, q_tail: float) -> _Mean:
     low, high = spare(mean.masses), len(mean.masses) - spare(mean.masses[::-1])
     p_cut, q_cut = mean.masses[:low].sum(axis=0) + mean.masses[high:].sum(axis=0)
     return _Mean(
-        mean.count, mean.step, mean.start + low, mean.masses[low:high],
-        mean.p_only + p_cut, mean.q_only + q_cut,
-    )  # fmt: skip
+        mean.count,
+        mean.step,
+        mean.start + low,
+        mean.masses[low:high],
+        mean.p_only + p_cut,
+        mean.q_only + q_cut,
+    )

@@ -29,7 +29,7 @@ from workbench.training.monte_carlo import (
     weighted_curve,
 )
 
-MOST_SEPARATION = 1_024
+MAX_SEPARATION = 1_024
 # A proposal may push a participation further along its own column, by whole multiples of this
 # many deviations. Whole multiples make the density a polynomial in one exponential.
 _JUMP, _JUMP_SIZES = 1.5, 5

@@ -23,13 +23,13 @@ from workbench.training.monte_carlo import (
     tail_depth,
 )
 
-MOST_BINS = 3_000
+MAX_BINS = 3_000
 # A large loss comes from a jump in one bin, a drift in all, or both. Proposals are taken in
 # turn from this list of (jump, drift), in units of the tail's depth.
 _PROPOSALS = np.array(
     [(0, 0), (0, 0.75), (0, 1.05), (0.4, 0.8), (0.4, 0.4), (0.8, 0.45), (0.8, 0), (1.1, 0)]
 )
-_MOST_KEPT_NORMALS = 2**24
+_MAX_KEPT_NORMALS = 2**24
 
 
 class BinsAccountant(MonteCarlo):
@@ -142,7 +142,7 @@ class BinsAccountant(MonteCarlo):
             return self._kept[key]
         source = Simulator(self.simulation.xp, self.simulation.key, ESTIMATE, index)
         drawn = self._draw(count, source, precision)
-        if 2 * samples * self.width <= _MOST_KEPT_NORMALS:
+        if 2 * samples * self.width <= _MAX_KEPT_NORMALS:
             self._kept[key] = drawn
         return drawn
 

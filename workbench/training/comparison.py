@@ -12,7 +12,7 @@ from workbench.core import InputError, Kind, checks, progress, roots
 from workbench.core.checks import Seed
 from workbench.core.device import resolve
 from workbench.core.errors import counted
-from workbench.core.figures import format_number
+from workbench.core.formatting import format_number
 from workbench.training.accountants import binomial_tail
 from workbench.training.accounting import calibrate
 from workbench.training.samplers import (
@@ -29,10 +29,10 @@ from workbench.training.strategies import BISR, BLT, BSR, BandMF, Gaussian, Iden
 from workbench.training.strategy import Strategy
 from workbench.training.workload import PREFIX_SUMS, Workload, checked
 
-MOST_STEPS = 100_000
-MOST_STORED = 255
+MAX_STEPS = 100_000
+MAX_STORED = 255
 # Estimates are left out beyond these, where each would take many seconds.
-MOST_BINS_ESTIMATED, MOST_STEPS_RESTING, LEAST_DELTA_ESTIMATED = 2_000, 10_000, 1e-11
+MAX_BINS_ESTIMATED, MAX_STEPS_RESTING, MIN_DELTA_ESTIMATED = 2_000, 10_000, 1e-11
 
 _NAMES = {Gaussian: "DP-SGD", LambdaCGD: "λCGD"}
 _SAMPLING = {
@@ -141,9 +141,9 @@ class Contest:
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        if self.run.steps > MOST_STEPS:
+        if self.run.steps > MAX_STEPS:
             raise InputError(
-                f"the run has {self.run.steps:,} steps, and at most {MOST_STEPS:,} can be "
+                f"the run has {self.run.steps:,} steps, and at most {MAX_STEPS:,} can be "
                 "compared. Raise batch_size, or lower dataset_size or epochs."
             )
         checks.number("epsilon", self.epsilon, at_least=1e-9, at_most=1e9)
@@ -156,22 +156,28 @@ class Contest:
         resting = isinstance(sampler, BMinSep)
         samples = 1024 if resting else 4096 if self.run.epoch > 200 else 8192
         noise = calibrate(
-            strategy, sampler, steps=self.run.steps, epsilon=self.epsilon, delta=self.delta,
-            samples=samples, seed=self.seed, device=self.device,
-        )  # fmt: skip
+            strategy,
+            sampler,
+            steps=self.run.steps,
+            epsilon=self.epsilon,
+            delta=self.delta,
+            samples=samples,
+            seed=self.seed,
+            device=self.device,
+        )
         rmse = strategy.rmse(self.run.steps, noise, self.workload)
         return Row(strategy, sampler, float(noise), rmse, noise.kind, noise.device)
 
     def omissions(self) -> list[str]:
         """Return which estimates this run is too large for, in words."""
-        if self.delta < LEAST_DELTA_ESTIMATED:
-            return [f"Monte Carlo estimates are left out for δ below {LEAST_DELTA_ESTIMATED:g}."]
+        if self.delta < MIN_DELTA_ESTIMATED:
+            return [f"Monte Carlo estimates are left out for δ below {MIN_DELTA_ESTIMATED:g}."]
         left_out = {
-            f"Balls-in-bins is not estimated beyond {MOST_BINS_ESTIMATED:,} steps an epoch.": (
-                self.run.epoch > MOST_BINS_ESTIMATED
+            f"Balls-in-bins is not estimated beyond {MAX_BINS_ESTIMATED:,} steps an epoch.": (
+                self.run.epoch > MAX_BINS_ESTIMATED
             ),
-            f"b-min-sep is not estimated beyond {MOST_STEPS_RESTING:,} steps.": (
-                self.run.steps > MOST_STEPS_RESTING
+            f"b-min-sep is not estimated beyond {MAX_STEPS_RESTING:,} steps.": (
+                self.run.steps > MAX_STEPS_RESTING
             ),
         }
         return [note for note, applies in left_out.items() if applies]
@@ -180,10 +186,10 @@ class Contest:
         self, max_stored: int, estimates: bool = True, measure: Measure | None = None
     ) -> Iterator[Row]:
         """Yield rows as they finish: DP-SGD, the other proven ones, then the estimates."""
-        max_stored = checks.integer("max_stored", max_stored, at_least=0, at_most=MOST_STORED)
+        max_stored = checks.integer("max_stored", max_stored, at_least=0, at_most=MAX_STORED)
         search = _Search(self, max_stored, measure or self.measure)
         yield from search.proven()
-        if estimates and self.delta >= LEAST_DELTA_ESTIMATED and self.run.epoch > 1:
+        if estimates and self.delta >= MIN_DELTA_ESTIMATED and self.run.epoch > 1:
             yield from search.estimated()
 
 
@@ -225,7 +231,7 @@ class _Search:
 
     def estimated(self) -> Iterator[Row]:
         run, wider = self._run, 2 * self._best_bands
-        if run.epoch <= MOST_BINS_ESTIMATED:
+        if run.epoch <= MAX_BINS_ESTIMATED:
             bins, start = BallsInBins(run.epoch), int(np.searchsorted(self._bands, wider))
             families: list[Sequence[Strategy]] = [
                 [self._bisr(bands, normalized=True) for bands in self._bands],
@@ -236,7 +242,7 @@ class _Search:
             for done, family in enumerate(families):
                 progress.report(0.45 + 0.1 * done, "Estimating by Monte Carlo")
                 yield from self._climb(family, bins, start)
-        if self._narrow and run.steps <= MOST_STEPS_RESTING:
+        if self._narrow and run.steps <= MAX_STEPS_RESTING:
             progress.report(0.85, "Estimating by Monte Carlo")
             bands = min(wider, self._narrow[-1])
             yield self._measure(self._band_mf(bands), BMinSep(bands, 1 / run.epoch))

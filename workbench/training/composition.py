@@ -17,7 +17,7 @@ Terms: TypeAlias = Sequence[tuple[Pair, int]]
 
 # The window leaves out e^−30 of the tilted law on each side.
 _WINDOW_DEPTH = 30.0
-_FIRST_BINS, _CHEAP_BINS, _MOST_BINS = 2**15, 2**17, 2**21
+_FIRST_BINS, _CHEAP_BINS, _MAX_BINS = 2**15, 2**17, 2**21
 _COSTLY_TOLERANCE = 3e-4
 
 
@@ -73,7 +73,7 @@ class _Sum:
         bottom = (base - self.cumulant(tilts.centre - tilts.down)) / tilts.down
         first = max(lowest, math.floor(bottom / self.step))
         last = min(highest, math.ceil(top / self.step))
-        if last - first > 2 * _MOST_BINS:
+        if last - first > 2 * _MAX_BINS:
             return None
         size = fft.next_fast_len(last - first + 1, real=True)
         folded = (
@@ -139,7 +139,7 @@ class _Direction:
         """Try a finer grid, unless the error is small enough or the grid too dear."""
         bins = self._bins
         factor = 1
-        while factor < (4 if math.isinf(self._error) else 8) and 2 * factor * bins <= _MOST_BINS:
+        while factor < (4 if math.isinf(self._error) else 8) and 2 * factor * bins <= _MAX_BINS:
             cheap = 2 * factor * bins <= _CHEAP_BINS
             if self._error / factor**2 <= (
                 tolerance if cheap else max(tolerance, _COSTLY_TOLERANCE)

@@ -11,8 +11,8 @@ from workbench.core import InputError, progress
 from workbench.core.checks import Floats, Ints
 from workbench.training import filters
 
-MOST_SEARCH_WORK = 5 * 10**9  # steps² times participations
-MOST_MODE_ENTRIES = 5 * 10**7  # bins times the rows that are formed in full
+MAX_SEARCH_WORK = 5 * 10**9  # steps² times participations
+MAX_MODE_ENTRIES = 5 * 10**7  # bins times the rows that are formed in full
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +97,11 @@ class StrategyMatrix:
             bound = float(np.linalg.norm(filters.repeated(envelope, separation, times)))
             if (envelope - column).max() <= 1e-15 * envelope[0]:
                 return bound, True
-        if self.steps**2 * max(rounds, 1) <= MOST_SEARCH_WORK:
+        if self.steps**2 * max(rounds, 1) <= MAX_SEARCH_WORK:
             return min(bound, self._searched(separation, rounds)), False
         if math.isinf(bound):
             raise InputError(
-                f"steps² times participations must be at most {MOST_SEARCH_WORK:,} for the "
+                f"steps² times participations must be at most {MAX_SEARCH_WORK:,} for the "
                 f"sensitivity of this normalised strategy, got {self.steps:,} steps. "
                 "Use normalized=False."
             )
@@ -122,10 +122,10 @@ class StrategyMatrix:
         scales = self.scales()
         rescaled = np.flatnonzero(scales != scales[0])
         split = int(rescaled.min(initial=self.steps))
-        if max(self.steps / 100, self.steps - split) * bins > MOST_MODE_ENTRIES:
+        if max(self.steps / 100, self.steps - split) * bins > MAX_MODE_ENTRIES:
             raise InputError(
                 f"{self.steps:,} steps in {bins:,} bins is too many for this strategy: steps times "
-                f"bins may be {100 * MOST_MODE_ENTRIES:,}, or {MOST_MODE_ENTRIES:,} if normalised"
+                f"bins may be {100 * MAX_MODE_ENTRIES:,}, or {MAX_MODE_ENTRIES:,} if normalised"
             )
         common = scales[0] * filters.repeated(self.padded(), bins, self.steps)
         delayed = np.concatenate([np.zeros(bins - 1), common])

@@ -24,10 +24,10 @@ Weighted: TypeAlias = tuple[Floats, Floats]
 Drawn: TypeAlias = dict[int, Sequence[Weighted]]  # both directions, by band of δ
 
 CHUNK_ENTRIES = {"cpu": 2**17, "cuda": 2**23}
-MOST_WORK = 2 * 10**10  # samples times the numbers drawn for each
-MOST_ESTIMATE_SAMPLES = 5_000_000
+MAX_WORK = 2 * 10**10  # samples times the numbers drawn for each
+MAX_ESTIMATE_SAMPLES = 5_000_000
 # With one signal this many deviations strong, ε is in the hundreds: use the unamplified bound.
-_MOST_SHIFT = 20.0
+_MAX_SHIFT = 20.0
 _KEPT_LOSSES = 2**20
 # Independent streams of one seed.
 ESTIMATE, PILOT, BOUND = range(3)
@@ -75,7 +75,7 @@ class MonteCarlo(Accountant):
         if not self._worth_sampling(noise):
             return Unamplified(self.sensitivity, Kind.UPPER_BOUND).profile(noise)
         samples = self.simulation.samples or min(max(2**24 // self.cost, 4096), 400_000)
-        checks.integer("samples", samples, at_least=256, at_most=MOST_ESTIMATE_SAMPLES)
+        checks.integer("samples", samples, at_least=256, at_most=MAX_ESTIMATE_SAMPLES)
         self._check_work(samples)
         if rough:
             samples = min(samples, max(samples // 8, 1024))
@@ -108,13 +108,13 @@ class MonteCarlo(Accountant):
         return bound
 
     def _worth_sampling(self, noise: float) -> bool:
-        return 1e-9 * noise < self.strongest_signal <= _MOST_SHIFT * noise
+        return 1e-9 * noise < self.strongest_signal <= _MAX_SHIFT * noise
 
     def _check_work(self, samples: int) -> None:
-        if samples * self.cost > MOST_WORK:
+        if samples * self.cost > MAX_WORK:
             raise InputError(
                 f"this needs {samples:,} samples of {self.cost:,} normals each; the limit is "
-                f"{MOST_WORK:,} in all. Raise delta, lower samples, or shorten the run."
+                f"{MAX_WORK:,} in all. Raise delta, lower samples, or shorten the run."
             )
 
 

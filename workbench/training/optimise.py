@@ -12,8 +12,8 @@ from workbench.core.checks import Floats
 from workbench.training import filters
 from workbench.training.workload import Workload
 
-MOST_BAND_WORK = 10**8  # steps times bands
-MOST_BLT_STEPS = 10**6
+MAX_BAND_WORK = 10**8  # steps times bands
+MAX_BLT_STEPS = 10**6
 _OVERFLOWED = 1e3
 
 
@@ -22,9 +22,9 @@ def banded_column(bands: int, steps: int, workload: Workload) -> tuple[float, ..
     """Return the unit-norm column of `bands` entries with the least mean error."""
     if bands == 1:
         return (1.0,)
-    if bands * steps > MOST_BAND_WORK:
+    if bands * steps > MAX_BAND_WORK:
         raise InputError(
-            f"bands times steps must be at most {MOST_BAND_WORK:,} to optimise BandMF, "
+            f"bands times steps must be at most {MAX_BAND_WORK:,} to optimise BandMF, "
             f"got {bands:,} × {steps:,}. Use BSR, which needs no optimisation."
         )
     target, weights = workload.coefficients(steps), workload.weights(steps, "mean")
@@ -46,8 +46,8 @@ def buffer_parameters(
     buffers: int, steps: int, separation: int, participations: int, workload: Workload, error: str
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Return the BLT decays and scales with the least error times squared sensitivity."""
-    if steps > MOST_BLT_STEPS:
-        raise InputError(f"steps must be at most {MOST_BLT_STEPS:,} to optimise BLT, got {steps:,}")
+    if steps > MAX_BLT_STEPS:
+        raise InputError(f"steps must be at most {MAX_BLT_STEPS:,} to optimise BLT, got {steps:,}")
     target, weights = workload.coefficients(steps), workload.weights(steps, error)
     lags = np.arange(steps - 1.0)
 

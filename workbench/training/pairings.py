@@ -3,7 +3,7 @@
 import pandas as pd
 
 from workbench.core import InputError
-from workbench.training.b_min_sep import MOST_SEPARATION
+from workbench.training.b_min_sep import MAX_SEPARATION
 from workbench.training.matrix import StrategyMatrix
 from workbench.training.monte_carlo import Simulation
 from workbench.training.samplers import (
@@ -67,5 +67,5 @@ def _samplers(width: int) -> list[Sampler]:
         CyclicPoisson(width, 0.5),
         BallsInBins(4),
         MinSep(4, 4),
-        BMinSep(min(width, MOST_SEPARATION), 0.5 / width),
+        BMinSep(min(width, MAX_SEPARATION), 0.5 / width),
     ]

@@ -24,7 +24,7 @@ ADD_REMOVE = "add or remove one example"
 ZERO_OUT = "zero out one example's gradients"
 
 # Outside these a grid loses its digits, so the noise is taken as 0 or as the upper one.
-LEAST_NOISE, MOST_NOISE = 1e-6, 1e12
+MIN_NOISE, MAX_NOISE = 1e-6, 1e12
 
 
 class RunProfile(PrivacyProfile):
@@ -236,9 +236,9 @@ class Noiseless(RunProfile):
 
 def sampled_gaussian(noise: float, rate: float) -> Pair:
     """Return a pair that dominates one Poisson-sampled step, for any noise and positive rate."""
-    if noise < LEAST_NOISE:
+    if noise < MIN_NOISE:
         return point_guarantee(0.0, rate)
-    return SampledGaussian(min(noise, MOST_NOISE), max(rate, 1e-30))
+    return SampledGaussian(min(noise, MAX_NOISE), max(rate, 1e-30))
 
 
 def point_guarantee(epsilon: float, delta: float) -> Atoms:

@@ -14,14 +14,14 @@ from workbench.core.checks import Ints, Seed
 from workbench.core.noise import NoiseSource
 from workbench.training import batches
 from workbench.training.accountants import Accountant, Allocated, Sampled, Truncated, Unamplified
-from workbench.training.b_min_sep import MOST_SEPARATION, RestingAccountant
-from workbench.training.balls_in_bins import MOST_BINS, BinsAccountant
+from workbench.training.b_min_sep import MAX_SEPARATION, RestingAccountant
+from workbench.training.balls_in_bins import MAX_BINS, BinsAccountant
 from workbench.training.matrix import StrategyMatrix
 from workbench.training.monte_carlo import Simulation
 from workbench.training.profiles import ADD_REMOVE, ZERO_OUT
-from workbench.training.strategy import MOST_STEPS
+from workbench.training.strategy import MAX_STEPS
 
-MOST_EXAMPLES = 10**8
+MAX_EXAMPLES = 10**8
 
 
 class Sampler(ABC):
@@ -35,8 +35,8 @@ class Sampler(ABC):
         Amplification needs the batches to stay secret, so they come from the operating system's
         randomness. A `seed` makes them repeatable, and so not private.
         """
-        size = checks.integer("dataset_size", dataset_size, at_least=1, at_most=MOST_EXAMPLES)
-        steps = checks.integer("steps", steps, at_least=1, at_most=MOST_STEPS)
+        size = checks.integer("dataset_size", dataset_size, at_least=1, at_most=MAX_EXAMPLES)
+        steps = checks.integer("steps", steps, at_least=1, at_most=MAX_STEPS)
         self._check_run(size, steps)
         return islice(self._draw(NoiseSource(seed), size, steps), steps)
 
@@ -58,7 +58,7 @@ class Sampler(ABC):
     def _keep_rate(self, name: str) -> None:
         vars(self)[name] = checks.number(name, getattr(self, name), at_least=0, at_most=1)
 
-    def _keep_count(self, name: str, most: int = MOST_STEPS) -> None:
+    def _keep_count(self, name: str, most: int = MAX_STEPS) -> None:
         vars(self)[name] = checks.integer(name, getattr(self, name), at_least=1, at_most=most)
 
 
@@ -222,7 +222,7 @@ class BallsInBins(Sampler):
         if matrix.bands == 1:  # an epoch that has begun counts in full
             epochs = -(-matrix.steps // self.bins)
             return Allocated({self.bins: 1}, matrix.column_norm * math.sqrt(epochs))
-        checks.integer("bins, with correlated noise,", self.bins, at_least=1, at_most=MOST_BINS)
+        checks.integer("bins, with correlated noise,", self.bins, at_least=1, at_most=MAX_BINS)
         products = matrix.bin_products(self.bins)
         if self.bins == 1:
             return Unamplified(math.sqrt(products[0, 0]), Kind.EXACT)
@@ -280,7 +280,7 @@ class BMinSep(Sampler):
     rate: float
 
     def __post_init__(self) -> None:
-        self._keep_count("separation", MOST_SEPARATION)
+        self._keep_count("separation", MAX_SEPARATION)
         self._keep_rate("rate")
         if self.rate > 1 / self.separation:
             raise InputError(

@@ -10,12 +10,12 @@ from workbench.core.checks import Floats
 from workbench.core.errors import shown
 from workbench.training import filters, optimise
 from workbench.training.matrix import StrategyMatrix
-from workbench.training.strategy import MOST_FILTER_WORK, Strategy
+from workbench.training.strategy import MAX_FILTER_WORK, Strategy
 from workbench.training.streaming import Buffers, PastDraws, PastOutputs, Recurrence
 from workbench.training.workload import PREFIX_SUMS, Workload, checked
 
-MOST_BANDS = 20_000
-MOST_BUFFERS = 16
+MAX_BANDS = 20_000
+MAX_BUFFERS = 16
 
 
 class _Banded(Strategy):
@@ -141,18 +141,21 @@ class BISR(Strategy):
     ) -> None:
         workload = Workload(momentum, decay)
         super().__init__(
-            normalized, bands=_bands(bands), momentum=workload.momentum, decay=workload.decay,
+            normalized,
+            bands=_bands(bands),
+            momentum=workload.momentum,
+            decay=workload.decay,
             replay=bool(replay),
-        )  # fmt: skip
+        )
 
     @property
     def stored_vectors(self) -> int:
         return 0 if self.replay else self.bands - 1
 
     def _column(self, steps: int) -> Floats:
-        if steps * self.bands > MOST_FILTER_WORK:
+        if steps * self.bands > MAX_FILTER_WORK:
             raise InputError(
-                f"steps times bands must be at most {MOST_FILTER_WORK:,}, "
+                f"steps times bands must be at most {MAX_FILTER_WORK:,}, "
                 f"got {steps:,} × {self.bands:,}"
             )
         return filters.divide(filters.impulse(steps), self._recurrence(steps).inverse)
@@ -240,7 +243,7 @@ class BLT(Strategy):
         super().__init__(
             normalized,
             buffers=checks.integer(
-                "buffers", 3 if buffers is None else buffers, at_least=1, at_most=MOST_BUFFERS
+                "buffers", 3 if buffers is None else buffers, at_least=1, at_most=MAX_BUFFERS
             ),
             **{
                 name: None if value is None else checks.integer(name, value, at_least=1)
@@ -261,9 +264,13 @@ class BLT(Strategy):
             return self.decays, self.scales
         steps = checks.integer("steps", steps, at_least=1)
         return optimise.buffer_parameters(
-            self.buffers, steps, min(self.separation or steps, steps),
-            self.participations or steps, self.workload, self.error,
-        )  # fmt: skip
+            self.buffers,
+            steps,
+            min(self.separation or steps, steps),
+            self.participations or steps,
+            self.workload,
+            self.error,
+        )
 
     def _column(self, steps: int) -> Floats:
         column, lags = filters.impulse(steps), np.arange(steps - 1.0)
@@ -276,7 +283,7 @@ class BLT(Strategy):
 
 
 def _bands(bands: object) -> int:
-    return checks.integer("bands", bands, at_least=1, at_most=MOST_BANDS)
+    return checks.integer("bands", bands, at_least=1, at_most=MAX_BANDS)
 
 
 def _given_column(coefficients: ArrayLike) -> tuple[float, ...]:
@@ -286,6 +293,6 @@ def _given_column(coefficients: ArrayLike) -> tuple[float, ...]:
             f"coefficients must start with a positive number, got {shown(coefficients)}"
         )
     column = np.trim_zeros(column, "b")
-    if column.size > MOST_BANDS:
-        raise InputError(f"there are {column.size:,} coefficients; the limit is {MOST_BANDS:,}")
+    if column.size > MAX_BANDS:
+        raise InputError(f"there are {column.size:,} coefficients; the limit is {MAX_BANDS:,}")
     return tuple(column.tolist())

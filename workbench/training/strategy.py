@@ -17,10 +17,10 @@ from workbench.training.matrix import StrategyMatrix
 from workbench.training.streaming import NoiseStream, Recurrence
 from workbench.training.workload import PREFIX_SUMS, Workload, checked
 
-MOST_STEPS = 10**7
-MOST_DENSE_STEPS = 5_000
-MOST_FILTER_WORK = 10**10  # steps times bands
-MOST_STREAM_BYTES = 2**36
+MAX_STEPS = 10**7
+MAX_DENSE_STEPS = 5_000
+MAX_FILTER_WORK = 10**10  # steps times bands
+MAX_STREAM_BYTES = 2**36
 
 
 class Strategy(ABC):
@@ -54,7 +54,7 @@ class Strategy(ABC):
 
     def build(self, steps: int) -> StrategyMatrix:
         """Return the matrix in the compact form that accountants use."""
-        steps = checks.integer("steps", steps, at_least=1, at_most=MOST_STEPS)
+        steps = checks.integer("steps", steps, at_least=1, at_most=MAX_STEPS)
         matrix = StrategyMatrix(np.trim_zeros(self._column(steps)[:steps], "b"), steps)
         if not self.normalized:
             return matrix
@@ -68,7 +68,7 @@ class Strategy(ABC):
 
     def matrix(self, steps: int) -> Floats:
         """Return C in full."""
-        every = np.arange(checks.integer("steps", steps, at_least=1, at_most=MOST_DENSE_STEPS))
+        every = np.arange(checks.integer("steps", steps, at_least=1, at_most=MAX_DENSE_STEPS))
         return self.build(steps).entries(every, every)
 
     def sensitivity(self, steps: int, separation: int = 1, participations: int = 1) -> float:
@@ -129,10 +129,10 @@ class Strategy(ABC):
         matrix, xp = self.build(steps), namespace(device)
         recurrence = self._recurrence(matrix.steps)
         needed = (recurrence.stored + 1) * math.prod(shape) * _ITEM_BYTES[precision]
-        if needed > MOST_STREAM_BYTES:
+        if needed > MAX_STREAM_BYTES:
             raise InputError(
                 f"shape {shape} with {recurrence.stored:,} stored vectors needs {needed:,} bytes; "
-                f"the limit is {MOST_STREAM_BYTES:,}"
+                f"the limit is {MAX_STREAM_BYTES:,}"
             )
         source = (
             draws.secret_draws(xp, precision)
@@ -140,9 +140,14 @@ class Strategy(ABC):
             else draws.seeded_draws(xp, seed, precision)
         )
         return NoiseStream(
-            recurrence, noise / matrix.scales(), shape, source,
-            xp=xp, precision=precision, private=seed is None,
-        )  # fmt: skip
+            recurrence,
+            noise / matrix.scales(),
+            shape,
+            source,
+            xp=xp,
+            precision=precision,
+            private=seed is None,
+        )
 
     def correlate(self, normals: ArrayLike, *, device: str = "cpu") -> Any:
         """Return C⁻¹z for your own draws z, one per step, by the recurrence that `noise` uses."""
@@ -181,8 +186,8 @@ _ITEM_BYTES = {"float64": 8, "float32": 4}
 
 
 def _check_work(steps: int, bands: int) -> None:
-    if steps * bands > MOST_FILTER_WORK:
+    if steps * bands > MAX_FILTER_WORK:
         raise InputError(
-            f"steps times bands must be at most {MOST_FILTER_WORK:,} to compute the error, "
+            f"steps times bands must be at most {MAX_FILTER_WORK:,} to compute the error, "
             f"got {steps:,} × {bands:,}"
         )

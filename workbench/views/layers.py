@@ -18,7 +18,7 @@ RATES = (
 )
 EPSILON_TICKS = [(tick, f"{tick:g}") for tick in (0.1, 0.2, 0.5, 1, 2, 5, 10)]
 # Log axes cannot go much lower in a browser.
-LEAST_DRAWN = 1e-300
+MIN_DRAWN = 1e-300
 
 
 def present(colours: Mapping[str, str], names: pd.Series) -> dict[str, str]:
@@ -27,7 +27,7 @@ def present(colours: Mapping[str, str], names: pd.Series) -> dict[str, str]:
     return {name: colour for name, colour in colours.items() if name in found}
 
 
-def above(table: pd.DataFrame, column: str, floor: float = LEAST_DRAWN) -> pd.DataFrame:
+def above(table: pd.DataFrame, column: str, floor: float = MIN_DRAWN) -> pd.DataFrame:
     """Blank the values that a log axis starting at `floor` cannot show."""
     return table.assign(**{column: table[column].where(table[column] >= floor)})
 
@@ -35,7 +35,7 @@ def above(table: pd.DataFrame, column: str, floor: float = LEAST_DRAWN) -> pd.Da
 def delta_floor(deltas: Any) -> float:
     """Return where a log axis of δ starts, so that it shows all of these that are not 0."""
     shown = np.asarray(deltas, dtype=float)
-    return max(float(shown[shown >= LEAST_DRAWN].min(initial=0.1)) / 3, LEAST_DRAWN)
+    return max(float(shown[shown >= MIN_DRAWN].min(initial=0.1)) / 3, MIN_DRAWN)
 
 
 def level(y: float, low: float, high: float, axes: tuple[Axis, Axis], label: str) -> Any:

@@ -10,8 +10,9 @@ import panel as pn
 from IPython.display import display
 
 from workbench.core import InputError, checks
-from workbench.views import markup, notebook
-from workbench.views.live_chart import LiveChart
+from workbench.views.notebook import explorer as notebook
+from workbench.views.render import markup
+from workbench.views.render.live_chart import LiveChart
 
 __all__ = ["check", "live", "predict", "setup", "show"]
 

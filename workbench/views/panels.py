@@ -10,9 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.core.figures import Rounding
+from workbench.core.formatting import Rounding
 from workbench.labs import Lab
-from workbench.labs.registry import module_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,5 +94,5 @@ class View:
 
 def view_of(lab: type[Lab]) -> View:
     """Return what the lab's module in `views` declares."""
-    module = importlib.import_module(f"workbench.views.{module_name(lab.key)}")
+    module = importlib.import_module(lab.page or lab.__module__)
     return View(tuple(module.PANELS), module.HOW_IT_WORKS)

@@ -15,10 +15,10 @@ import panel as pn
 
 from workbench import labs
 from workbench.core import InputError
-from workbench.labs.registry import TOPICS
-from workbench.views import overview, prose, shell
-from workbench.views.lab_page import LabPage
+from workbench.views.dashboard import overview, shell
+from workbench.views.dashboard.lab_page import LabPage
 from workbench.views.panels import view_of
+from workbench.views.render import prose
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _LOG = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def page(name: str) -> Any:
     if name == "overview":
         return overview.page()
     if name == "sweeps":
-        from workbench.views import sweeps  # Dask is slow to import
+        from workbench.views.dashboard.sweeps import page as sweeps
 
         return sweeps.page()
     return LabPage(labs.find(name)).page
@@ -37,7 +37,7 @@ def page(name: str) -> Any:
 
 def app(topic: str) -> Any:
     """Return the page for a file in apps/. `?lab=NAME` picks among a topic's labs."""
-    names = TOPICS.get(topic, ())
+    names = tuple(name for name in labs.available() if labs.find(name).topic == topic)
     chosen = shell.query_arguments().get("lab")
     _warm_once(names)
     token = shell.routes_by_topic.set(True)
@@ -68,14 +68,20 @@ def serve(
         options = {
             "basic_auth": password,
             "cookie_secret": cookie_secret or secrets.token_hex(32),
-            "login_template": str(Path(__file__).with_name("login.html")),
+            "login_template": str(Path(shell.__file__).with_name("login.html")),
         }
     try:
         server = pn.serve(
             {route: _route(name, names if only else None) for route, name in routes.items()},
-            port=port, address=address, websocket_origin=list(origins) if origins else None,
-            show=False, start=False, verbose=False, title=shell.NAME, **options,
-        )  # fmt: skip
+            port=port,
+            address=address,
+            websocket_origin=list(origins) if origins else None,
+            show=False,
+            start=False,
+            verbose=False,
+            title=shell.NAME,
+            **options,
+        )
     except OSError as error:
         cause = (
             "is in use; choose another with --port"

@@ -1,0 +1,116 @@
+"""Means and covariances from sliders, typed text or a file."""
+
+import json
+import math
+import re
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from workbench.core import InputError
+from workbench.core.checks import Floats
+from workbench.core.errors import shown
+from workbench.datasets import UserFile
+from workbench.labs.settings import parse_numbers
+
+MAX_DIMENSIONS = 1_000
+NAMES = ("mean0", "cov0", "mean1", "cov1")
+_MAX_WORDS = 2 * MAX_DIMENSIONS * (MAX_DIMENSIONS + 2)  # with room for the keys of JSON
+_ROW_END = re.compile(r"\]\s*,?\s*\[|[;\r\n]")
+_CELL = re.compile(r'[^\s,;\[\]"]+')
+
+
+def ellipse(width: float, height: float, degrees: float) -> Floats:
+    """Return the covariance with these deviations along its axes, turned anticlockwise."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    axis = np.array([cos, sin])
+    # In this form a circle stays exactly round at every angle.
+    wide, narrow, along = (
+        (width, height, axis) if width >= height else (height, width, np.array([-sin, cos]))
+    )
+    cov: Floats = narrow**2 * np.eye(2) + (wide**2 - narrow**2) * np.outer(along, along)
+    return cov
+
+
+def typed(mean_text: str, cov_text: str, names: tuple[str, str]) -> tuple[Floats, Floats]:
+    """Read a mean and a covariance. One row of variances stands for a diagonal matrix.
+
+    >>> typed("0 1", "2, 3", ("mean0", "cov0"))[1].tolist()
+    [[2.0, 0.0], [0.0, 3.0]]
+    """
+    mean = np.array(parse_numbers(names[0], mean_text))
+    _check_dimension(mean.size, names[0])
+    rows = _rows(cov_text, names[1])
+    if len(rows) == 1 and len(rows[0]) == mean.size:
+        return mean, np.diag(rows[0])
+    return mean, _rectangle(rows, names[1])
+
+
+def uploaded(file: UserFile | None) -> tuple[Any, Any, Any, Any]:
+    """Read JSON with the four names as keys, or a table that stacks them in that order."""
+    if file is None:
+        raise InputError("file is needed: choose a JSON or CSV file. Links never hold one.")
+    name = f"file {shown(file.name)}"
+    wide = file.content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    try:
+        text = file.content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{name} must be JSON or CSV text in UTF-8") from None
+    if text.lstrip().startswith("{"):
+        _check_count(text, name)
+        return _from_json(text, name)
+    if ";" in text:  # spreadsheets that write decimal commas separate cells by semicolons
+        text = text.replace(",", ".").replace(";", " ")
+    table = _rectangle(_rows(text, name), name)
+    size = table.shape[1]
+    _check_dimension(size, name)
+    if len(table) != 2 * size + 2:
+        raise InputError(
+            f"{name} has {size} columns, so it needs {2 * size + 2} rows: mean0, the rows of cov0, "
+            f"mean1, the rows of cov1. It has {len(table)}."
+        )
+    return table[0], table[1 : size + 1], table[size + 1], table[size + 2 :]
+
+
+def _from_json(text: str, name: str) -> tuple[Any, Any, Any, Any]:
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not valid JSON: {error}") from None
+    if missing := [key for key in NAMES if key not in found]:
+        raise InputError(f"{name} must have the keys {', '.join(NAMES)}; it lacks {missing[0]}")
+    if isinstance(found["mean0"], list):
+        _check_dimension(len(found["mean0"]), "mean0")
+    return found["mean0"], found["cov0"], found["mean1"], found["cov1"]
+
+
+def _rows(text: str, name: str) -> list[list[float]]:
+    _check_count(text, name)
+    lines = filter(_CELL.search, _ROW_END.split(text))
+    rows = [parse_numbers(f"row {place} of {name}", line) for place, line in enumerate(lines, 1)]
+    if not rows:
+        raise InputError(f"{name} must hold numbers, got none")
+    return rows
+
+
+def _rectangle(rows: list[list[float]], name: str) -> Floats:
+    for place, row in enumerate(rows, 1):
+        if len(row) != len(rows[0]):
+            raise InputError(
+                f"{name} has {len(rows[0])} numbers in row 1 but {len(row)} in row {place}"
+            )
+    return np.array(rows)
+
+
+def _check_count(text: str, name: str) -> None:
+    if next(islice(_CELL.finditer(text), _MAX_WORDS, None), None):
+        raise InputError(f"{name} holds more than the limit of {MAX_DIMENSIONS:,} dimensions")
+
+
+def _check_dimension(size: int, name: str) -> None:
+    if size > MAX_DIMENSIONS:
+        raise InputError(
+            f"{name} has {size:,} dimensions; the limit here is {MAX_DIMENSIONS:,}, and "
+            "ndis.GaussianPair takes more"
+        )

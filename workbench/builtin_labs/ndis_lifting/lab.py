@@ -1,0 +1,428 @@
+"""How little variance must be added to make one draw from a Gaussian output private?"""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from workbench import ndis
+from workbench.builtin_labs.ndis_lifting import fits as ndis_fits
+from workbench.builtin_labs.ndis_lifting.fits import Fit, Split
+from workbench.builtin_labs.ndis_projection.features import FEATURES, FeatureLab
+from workbench.core import InputError, Kind, checks, progress
+from workbench.core.errors import shown
+from workbench.core.formatting import format_number
+from workbench.labs import Preset, Summary, Value, common, part, settings, shared
+from workbench.labs.tables import dataset_setting
+from workbench.ndis.lifting import Lifting
+from workbench.ndis.rows import clip
+
+TIGHT, PAPER, EXACT_MODEL = "Tight", "Paper", "Not private"
+_BOUNDS = {"split": "Split", "renyi": "Rényi", "envelope": "Envelope"}
+_FITTED, _LOGISTIC = {"model": ("logistic", "laplace", "gp")}, {"model": ("logistic", "laplace")}
+_PROCESS, _CUSTOM = {"model": ("gp",)}, {"model": ("custom",)}
+_SPLIT = (
+    *FEATURES,
+    "model",
+    "test_share",
+    "max_rows",
+    "row_norm",
+    "intercept",
+    "label_bound",
+    "seed",
+)
+_FIT = (*_SPLIT, "ridge", "noise_variance", "length_scale", "queries")
+_STATED = ("mean_change", "covariance_change", "least_variance", "rank", "ordered")
+_DESIGN = (*_FIT, *_STATED, "delta")
+_SCORED = (*_DESIGN, "draws")
+
+
+def _model_number(
+    default: float, label: str, slider: tuple[float, float], when: settings.When, help: str
+) -> Any:
+    return settings.number(
+        default,
+        bounds=(1e-4, 1e6),
+        slider=slider,
+        log=True,
+        label=label,
+        help=help,
+        group="Model",
+        when=when,
+    )
+
+
+def _stated(default: float, label: str, help: str) -> Any:
+    return settings.number(
+        default,
+        bounds=(0, 1e12),
+        slider=(0, 5),
+        label=label,
+        help=help,
+        group="Sensitivities",
+        when=_CUSTOM,
+    )
+
+
+class LiftingLab(FeatureLab):
+    """The least added variance beside the paper's, and what each costs a fitted model."""
+
+    key = "ndis-lifting"
+    topic = "ndis"
+    page = f"{__package__}.page"
+    title = "Private posteriors"
+    question = (
+        "How little noise must I add to release one draw from a Gaussian posterior privately?"
+    )
+    presets: ClassVar[Mapping[str, Preset]] = {
+        "breast-cancer": Preset("The paper's logistic regression", {}),
+        "linnerud": Preset(
+            "The paper's Gaussian process",
+            {
+                "model": "gp",
+                "dataset": "linnerud",
+                "target": "Weight",
+                "features": "Chins, Situps, Jumps",
+            },
+        ),
+        "laplace": Preset("Laplace's covariance", {"model": "laplace"}),
+        "adult": Preset("Adult: predicting income", {"dataset": "adult", "ridge": 30}),
+        "custom": Preset("Your own sensitivities", {"model": "custom"}),
+    }
+
+    epsilon: float = common.epsilon()
+    delta: float = common.delta()
+    model: str = settings.choice(
+        "logistic",
+        {
+            "logistic": "Logistic regression (Böhning)",
+            "laplace": "Logistic regression (Laplace)",
+            "gp": "Gaussian-process regression",
+            "custom": "Any algorithm, by its sensitivities",
+        },
+        label="Algorithm",
+        help="What gives the Gaussian that one draw is released from.",
+    )
+    ridge: float = _model_number(
+        3,
+        "Prior precision",
+        (0.1, 300),
+        _LOGISTIC,
+        "A stronger prior limits each row's pull, and so needs less noise.",
+    )
+    row_norm: float = _model_number(
+        1.5,
+        "Row length limit",
+        (0.1, 10),
+        _LOGISTIC,
+        "Longer rows are shortened to this. It must be chosen without looking at the data.",
+    )
+    intercept: bool = settings.flag(
+        False,
+        label="Intercept",
+        group="Model",
+        when=_LOGISTIC,
+        help="Add a feature that is always 1, before clipping.",
+    )
+    noise_variance: float = _model_number(
+        250,
+        "Label noise variance",
+        (0.1, 1000),
+        _PROCESS,
+        "How noisy the model takes labels to be, against a prior variance of 1.",
+    )
+    label_bound: float = _model_number(
+        0.5, "Label limit", (0.1, 5), _PROCESS, "Scaled labels are clipped to ± this."
+    )
+    length_scale: float = _model_number(
+        1,
+        "Length scale",
+        (0.1, 30),
+        _PROCESS,
+        "The distance over which the kernel links predictions.",
+    )
+    queries: int = settings.integer(
+        1,
+        bounds=(1, ndis_fits.MAX_QUERIES),
+        slider=(1, 50),
+        label="Predictions per release",
+        group="Model",
+        when=_PROCESS,
+        help="How many held-out rows one release predicts.",
+    )
+    mean_change: float = _stated(
+        1, "Mean moves by", "The most that one row moves the mean, in Euclidean length."
+    )
+    covariance_change: float = _stated(
+        0.5,
+        "Covariance changes by",
+        "The most that one row changes the covariance, in spectral norm.",
+    )
+    least_variance: float = _stated(
+        2, "Least variance", "No covariance has an eigenvalue below this."
+    )
+    rank: int = settings.integer(
+        3,
+        bounds=(1, 10**6),
+        slider=(1, 100),
+        label="Rank of the change",
+        group="Sensitivities",
+        when=_CUSTOM,
+        help="In how many directions the covariance can change; the dimension, if unsure.",
+    )
+    ordered: bool = settings.flag(
+        True,
+        label="Covariances are ordered",
+        group="Sensitivities",
+        when=_CUSTOM,
+        help="Of any two neighbours, one has the larger covariance in every direction.",
+    )
+    dataset: str = dataset_setting("breast-cancer", when=_FITTED)
+    test_share: float = settings.number(
+        0.2,
+        bounds=(0.01, 0.9),
+        label="Share held out",
+        advanced=True,
+        when=_FITTED,
+        help="These rows are kept out of the fit, to score it.",
+    )
+    max_rows: int | None = settings.integer(
+        None,
+        bounds=(1, 10**8),
+        blank="the training rows",
+        label="Most rows",
+        advanced=True,
+        when=_FITTED,
+        help="The public cap on the dataset's size. Training rows beyond it are left out.",
+    )
+    draws: int = settings.integer(
+        200,
+        bounds=(2, 2000),
+        label="Simulated releases",
+        advanced=True,
+        when=_FITTED,
+        help="The scores are means over this many.",
+    )
+    seed: int = common.seed(when=_FITTED)
+
+    @shared(reads=_SPLIT, keep=1)
+    def _split(self) -> tuple[Split, list[str]]:
+        """Return the shuffled split, and a warning if training rows had to be left out."""
+        encoded = self.encoded()
+        rows, labels = encoded.rows, encoded.target
+        if self.model == "gp":
+            labels = np.clip(labels, -self.label_bound, self.label_bound)
+        elif not encoded.two_classes:
+            raise InputError(
+                f"target {shown(encoded.target_name)} must have two classes for logistic "
+                "regression. Choose another, set positive, or use the Gaussian process."
+            )
+        else:
+            rows = clip(
+                np.column_stack([rows, np.ones(len(rows))]) if self.intercept else rows,
+                self.row_norm,
+            )
+        order = checks.generator(self.seed).permutation(len(rows))
+        held = min(max(round(self.test_share * len(rows)), 1), len(rows) - 1)
+        limits = (
+            (ndis_fits.MAX_PROCESS_ROWS, ndis_fits.MAX_QUERIES)
+            if self.model == "gp"
+            else (len(rows), ndis_fits.MAX_TEST_ROWS)
+        )
+        train, test = (
+            order[held:][: min(self.max_rows or len(rows), limits[0])],
+            order[:held][: limits[1]],
+        )
+        warnings = []
+        if train.size + test.size < len(rows):
+            warnings.append(
+                f"Only {train.size:,} of {len(rows) - held:,} training rows and {test.size:,} of "
+                f"{held:,} held-out rows are used, to keep within the most rows and this page's "
+                "size limits."
+            )
+        return Split(rows[train], labels[train], rows[test], labels[test]), warnings
+
+    @shared(reads=_FIT)
+    def _fit(self, laplace: bool) -> Fit:
+        split = self._split()[0]
+        most = self.max_rows or len(split.rows)
+        if self.model != "gp":
+            logistic = ndis.LogisticRegression(
+                dimension=split.rows.shape[1],
+                row_norm=self.row_norm,
+                ridge=self.ridge,
+                max_rows=most,
+                covariance="laplace" if laplace else "boehning",
+            )
+            return Fit(logistic, split, *logistic.posterior(split.rows, split.labels))
+        whole = ndis.GaussianProcess(
+            queries=split.test_rows,
+            noise_variance=self.noise_variance,
+            label_bound=self.label_bound,
+            length_scale=self.length_scale,
+            max_rows=most,
+        )
+        groups = (
+            dataclasses.replace(whole, queries=split.test_rows[start : start + self.queries])
+            for start in range(0, len(split.test_rows), self.queries)
+        )
+        worst = max(groups, key=lambda model: model.sensitivity(1).stretch)
+        return Fit(worst, split, *whole.posterior(split.rows, split.labels))
+
+    def _fit_for(self, name: str) -> Fit:
+        return self._fit(self.model == "laplace" and name != PAPER)
+
+    def _calibrations(self) -> list[str]:
+        uncovered = (self.model == "gp" and self.queries > 1) or (
+            self.model == "custom" and not self.ordered
+        )
+        return [TIGHT] if uncovered else [TIGHT, PAPER]
+
+    @shared(reads=_DESIGN, keep=64)
+    def _lifted(self, name: str, epsilon: float) -> Lifting:
+        if self.model != "custom":
+            return self._fit_for(name).model.lift(
+                epsilon=epsilon, delta=self.delta, method=name.lower()
+            )
+        change = ndis.OutputChange(
+            mean=self.mean_change,
+            covariance=self.covariance_change,
+            rank=self.rank,
+            least_variance=self.least_variance,
+            ordered=self.ordered,
+        )
+        return ndis.lift(
+            change, epsilon=epsilon, delta=self.delta, method="split" if name == PAPER else "best"
+        )
+
+    @shared(reads=_SCORED, keep=64)
+    def _row(self, name: str, epsilon: float) -> dict[str, Any]:
+        row: dict[str, Any] = {"method": name, "epsilon": epsilon}
+        if name != EXACT_MODEL:
+            lifted = self._lifted(name, epsilon)
+            row |= {
+                "noise": math.sqrt(lifted.variance),
+                "bound": _BOUNDS[lifted.bound],
+                "delta": lifted.profile.delta(epsilon),
+                "kind": str(Kind.UPPER_BOUND),
+            }
+        if self.model != "custom":
+            fit = self._fit_for(name)
+            draws = (
+                fit.mean[:, None]
+                if name == EXACT_MODEL
+                else fit.draws(lifted.variance, self.draws, self.seed + 1)
+            )
+            scores = fit.scores(draws)
+            row |= {"score": float(scores.mean()), "score_deviation": float(scores.std())}
+        return row
+
+    def _rows_at(self, epsilon: float) -> dict[str, dict[str, Any]]:
+        names = self._calibrations() + [EXACT_MODEL] * (self.model != "custom")
+        return {name: self._row(name, epsilon) for name in names}
+
+    def summary(self) -> Summary:
+        rows, lifted = self._rows_at(self.epsilon), self._lifted(TIGHT, self.epsilon)
+        paper = rows.get(PAPER, {})
+        values = {
+            "noise": Value("Added deviation √τ", rows[TIGHT]["noise"], Kind.UPPER_BOUND, "up"),
+            "noise_paper": Value("The paper's √τ", paper.get("noise"), Kind.UPPER_BOUND, "up"),
+            "added_variance": Value("Added variance τ", lifted.variance, Kind.UPPER_BOUND, "up"),
+            "shift": Value("Mean shift Δ", lifted.sensitivity.shift, Kind.UPPER_BOUND, "up"),
+            "stretch": Value(
+                "Covariance stretch ρ", lifted.sensitivity.stretch, Kind.UPPER_BOUND, "up"
+            ),
+        }
+        answer = f"At ε = {format_number(self.epsilon, 'up')}, add " + (
+            f"noise of deviation {values['noise'].text}" if lifted.variance else "no noise"
+        )
+        answer += f", where the paper adds {values['noise_paper'].text}" if paper else ""
+        notes = ["Release one draw, never the mean or the covariance."]
+        if not paper:
+            notes.append("The paper covers one prediction at a time, and only ordered covariances.")
+        if self.model == "custom":
+            notes.append(
+                "The guarantee is only as good as the stated sensitivities; ndis.audit tests them."
+            )
+            return Summary(f"{answer}.", values, notes=notes)
+        key, label = (
+            ("test_error", "Test error") if self.model == "gp" else ("accuracy", "Accuracy")
+        )
+        values |= {
+            key: Value(label, rows[TIGHT]["score"], Kind.ESTIMATE),
+            f"{key}_paper": Value(f"{label}, paper", paper.get("score"), Kind.ESTIMATE),
+            f"{key}_without_privacy": Value(
+                f"{label}, not private", rows[EXACT_MODEL]["score"], Kind.ESTIMATE
+            ),
+        }
+        style = ".3g" if self.model == "gp" else ".1%"
+        against = f" against {paper['score']:{style}}" if paper else ""
+        answer += (
+            f": {label.lower()} {rows[TIGHT]['score']:{style}}{against}, and "
+            f"{rows[EXACT_MODEL]['score']:{style}} without privacy."
+        )
+        warnings = [*self._split()[1], *self.encoded().warnings, *self.data_warnings()]
+        return Summary(answer, values, warnings, notes + self._assumptions())
+
+    def _assumptions(self) -> list[str]:
+        fit = self._fit_for(TIGHT)
+        notes = [
+            f"The fit uses {len(fit.split.rows):,} rows of {fit.split.rows.shape[1]:,} features. "
+            f"The model's settings and the cap of {fit.model.max_rows:,} rows must be public. "
+            "Scores are simulated on the raw table, so they are not private."
+        ]
+        if self.model == "gp":
+            notes.append(
+                "The held-out features are the queries, and must be public. The error is the mean "
+                "absolute error in scaled, clipped labels, with each group of queries taken as "
+                "if it were the only release."
+            )
+        if self.model == "laplace":
+            notes.append(
+                "The paper does not cover Laplace's covariance, so its figures are for Böhning's."
+            )
+        return [*notes, *self.encoded().notes, *self.data_notes()]
+
+    @part("Each calibration at this ε", reads=(*_SCORED, "epsilon"))
+    def calibrations(self) -> pd.DataFrame:
+        return _table(list(self._rows_at(self.epsilon).values()))
+
+    @part("Noise against ε", reads=_SCORED, slow=True)
+    def by_epsilon(self) -> pd.DataFrame:
+        epsilons = progress.steps(np.geomspace(0.1, 10, 13).tolist(), "Calibrating")
+        return _table([row for epsilon in epsilons for row in self._rows_at(epsilon).values()])
+
+    @part("Test score against ε", reads=_SCORED, slow=True, when=_FITTED)
+    def score_by_epsilon(self) -> pd.DataFrame:
+        return self.by_epsilon()[["method", "epsilon", "score", "score_deviation"]]
+
+    @part("One simulated release", reads=(*_DESIGN, "epsilon"), when=_FITTED)
+    def release(self) -> pd.DataFrame:
+        fit = self._fit_for(TIGHT)
+        drawn = self._lifted(TIGHT, self.epsilon).release(fit.mean, fit.cov, seed=self.seed).values
+        names = [*self.encoded().names, "(intercept)"]
+        if self.model == "gp":
+            names = [f"Held-out row {place + 1}" for place in range(min(self.queries, drawn.size))]
+        size = min(len(names), drawn.size)
+        return pd.DataFrame(
+            {"entry": names[:size], "posterior_mean": fit.mean[:size], "released": drawn[:size]}
+        )
+
+    @part("Audit", reads=(*_DESIGN, "epsilon"), slow=True, when=_FITTED)
+    def audits(self) -> pd.DataFrame:
+        rows, names = [], self._calibrations()
+        for done, name in enumerate(names):
+            with progress.step(done, len(names)):
+                found = self._fit_for(name).audit(
+                    self._lifted(name, self.epsilon), self.epsilon, self.delta, self.seed
+                )
+            rows.append((name, found.verdict, found.delta, str(found.kind), found.description))
+        return pd.DataFrame(rows, columns=["method", "verdict", "delta", "kind", "worst_pair"])
+
+
+def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    names = ["method", "epsilon", "noise", "bound", "delta", "kind", "score", "score_deviation"]
+    return pd.DataFrame(rows, columns=names).fillna({"bound": "–", "kind": "–"})

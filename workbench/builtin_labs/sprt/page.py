@@ -1,0 +1,263 @@
+"""The sequential-test lab's page."""
+
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+
+from workbench.builtin_labs.sprt.lab import LOWER_BOUND
+from workbench.builtin_labs.sprt.settings import LABELS
+from workbench.core import Kind
+from workbench.views import style
+from workbench.views.layers import EPSILON, EPSILON_TICKS
+from workbench.views.panels import Chart, Table
+
+# A published method whose ε is not what it says shares its sound form's colour, and is dashed.
+COLOURS = {
+    LABELS["batched"]: style.TIGHTEST,
+    LABELS["calibrated"]: style.GREEN,
+    LABELS["laplace"]: style.PUBLISHED,
+    LABELS["privsprt"]: style.SKY,
+    LABELS["gaussian"]: style.PURPLE,
+    LABELS["gaussian_published"]: style.PURPLE,
+    LABELS["subsampled"]: style.OLIVE,
+    LABELS["subsampled_published"]: style.OLIVE,
+    LABELS["wald"]: style.BASELINE,
+}
+DASHES = {
+    LABELS["gaussian_published"]: "dashed",
+    LABELS["subsampled_published"]: "dashed",
+    LABELS["wald"]: "dotted",
+    LOWER_BOUND: "dotted",
+}
+_HYPOTHESES = {"H₀": style.FIRST, "H₁": style.SECOND}
+_SAMPLES, _EVIDENCE = ("samples", "Samples"), ("evidence", "Evidence for H₁ (nats)")
+_MEAN, _RATE = ("samples", "Mean samples"), ("p", "True rate of ones")
+_MIN_ERROR = 1e-5
+
+
+def draw_distribution(table: pd.DataFrame) -> Any:
+    middles = ((table["first_sample"] + table["last_sample"]) / 2).to_numpy()
+    chances, exact = table["probability"].to_numpy(), (table["kind"] == Kind.EXACT).to_numpy()
+    x, y = flagged(_SAMPLES, table), ("probability", "Chance of stopping")
+    layers = []
+    for (name, colour), dash, marker in zip(
+        _HYPOTHESES.items(), ("solid", "dashed"), ("circle", "triangle"), strict=True
+    ):
+        rows = (table["hypothesis"] == name).to_numpy()
+        law, trials = ((middles[keep], chances[keep]) for keep in (rows & exact, rows & ~exact))
+        layers += [
+            hv.Curve(law, [x], [y], label=f"Exact, {name} true").opts(
+                color=colour, line_dash=dash, line_width=2.5
+            ),
+            hv.Scatter(trials, [x], [y], label=f"Simulated, {name} true").opts(
+                color=colour, marker=marker, size=6
+            ),
+        ]
+    return hv.Overlay(layers).opts(ylim=(0, 1.08 * max(chances.max(), 1e-3)), padding=(0.04, 0))
+
+
+def draw_paths(paths: pd.DataFrame) -> Any:
+    x = flagged(_SAMPLES, paths)
+
+    def joined(line: str, label: str) -> Any:
+        """Draw several runs as one curve with gaps, which repaints faster than many."""
+        rows = paths[paths["line"] == line]
+        gaps = np.flatnonzero(np.diff(rows["run"].to_numpy())) + 1
+        points = np.insert(
+            rows[["samples", "evidence"]].to_numpy(dtype=float), gaps, np.nan, axis=0
+        )
+        return hv.Curve(points, [x], [_EVIDENCE], label=label)
+
+    stops = paths.loc[paths["line"] == "stop", ["samples", "evidence"]].to_numpy(dtype=float)
+    return hv.Overlay(
+        [
+            *(
+                joined(name, f"{name} true").opts(color=colour, line_width=1.3)
+                for name, colour in _HYPOTHESES.items()
+            ),
+            joined("threshold", "Thresholds").opts(color=style.REFERENCE, line_width=2.5),
+            hv.Scatter(stops, [x], [_EVIDENCE], label="Stop").opts(color=style.PUBLISHED, size=6),
+        ]
+    )
+
+
+def draw_by_epsilon(table: pd.DataFrame, epsilon: float) -> Any:
+    curves = style.lines(
+        table,
+        EPSILON,
+        _MEAN,
+        by="method",
+        colours={**COLOURS, LOWER_BOUND: style.REFERENCE},
+        dashes=DASHES,
+        logx=True,
+        logy=True,
+    )
+    return (curves * style.marker(epsilon)).opts(
+        logx=True, logy=True, xticks=EPSILON_TICKS, padding=0.03
+    )
+
+
+def draw_errors(comparison: pd.DataFrame, alpha: float, beta: float) -> Any:
+    """Draw each error as a share of its target, so that one line marks both targets."""
+    labels = list(LABELS.values())[::-1]
+    rows = np.array([labels.index(label) for label in comparison["method"]], dtype=float)
+    x, y = ("share", "Error ÷ its target"), ("row", "Method")
+    errors = (("type_one_error", "Type I", alpha, 0.13), ("type_two_error", "Type II", beta, -0.13))
+    layers = [
+        hv.Scatter(
+            (np.maximum(comparison[column].to_numpy() / target, _MIN_ERROR), rows + shift),
+            [x],
+            [y],
+            label=name,
+        ).opts(color=colour, marker=marker, size=8, logx=True)
+        for (column, name, target, shift), colour, marker in zip(
+            errors, _HYPOTHESES.values(), ("circle", "triangle"), strict=True
+        )
+    ]
+    ticks = list(enumerate(labels))
+    return hv.Overlay([*layers, style.marker(1)]).opts(
+        logx=True, yticks=ticks, ylabel="", ylim=(-0.6, len(labels) - 0.4), padding=0.1
+    )
+
+
+def draw_acceptance(table: pd.DataFrame, method: str, p0: float, p1: float) -> Any:
+    return _by_rate(table, ("accept_h1", "Chance of accepting H₁"), method, (p0, p1))
+
+
+def draw_mean_by_rate(table: pd.DataFrame, method: str, p0: float, p1: float) -> Any:
+    return _by_rate(table, _MEAN, method, (p0, p1), logy=True).opts(logy=True)
+
+
+def _by_rate(
+    table: pd.DataFrame, y: tuple[str, str], method: str, rates: tuple[float, float], **options: Any
+) -> Any:
+    colours = {LABELS[name]: COLOURS[LABELS[name]] for name in (method, "wald")}
+    curves = style.lines(table, _RATE, y, by="method", colours=colours, dashes=DASHES, **options)
+    return hv.Overlay([*curves, *map(style.marker, rates)]).opts(legend_cols=1)
+
+
+def flagged(axis: tuple[str, str], table: pd.DataFrame) -> tuple[str, str]:
+    """Name the method that is not private on an axis, so that an exported chart says so too."""
+    unsound = LABELS["subsampled_published"]
+    return (axis[0], f"{axis[1]}: {unsound}") if (table["method"] == unsound).any() else axis
+
+
+PANELS = (
+    Chart(
+        name="distribution",
+        title="When it stops",
+        caption="The stopping time of the method shown, in bins of equal width. Lines are "
+        "computed, where the method has an exact law; points are an independent simulation.",
+        parts=("distribution",),
+        draw=draw_distribution,
+    ),
+    Chart(
+        name="paths",
+        title="Simulated runs between the thresholds",
+        caption="Five runs under each hypothesis. A last vertical jump is the noise that ended "
+        "the run. Only the time and the side of each stop would be released.",
+        parts=("paths",),
+        draw=draw_paths,
+        pin=False,
+    ),
+    Chart(
+        name="by_epsilon",
+        title="Mean samples against ε",
+        caption="Averaged over both hypotheses; long runs are simulated. No ε-DP test lies below "
+        "the lower bound. The dashed, published forms do not give the ε on the axis. A curve ends "
+        "where the method is too much work to design, or reaches the cap on samples.",
+        parts=("by_epsilon",),
+        settings=("epsilon",),
+        draw=draw_by_epsilon,
+        height=460,
+        pin=False,
+    ),
+    Chart(
+        name="errors",
+        title="Errors against their targets",
+        caption="Left of the line, a test is more careful than it was asked to be, and pays in "
+        "samples. Points at 10⁻⁵ are smaller still, or were never seen in simulation.",
+        parts=("comparison",),
+        settings=("alpha", "beta"),
+        draw=draw_errors,
+        height=460,
+    ),
+    Table(
+        name="comparison",
+        title="Every method at these settings",
+        caption="Kind applies to the means, the 95% point and the errors. The last columns are "
+        "proved upper bounds: an infinite ε means that none is proved. A missing method is too "
+        "much work to design here.",
+        part="comparison",
+        columns={
+            "method": "Method",
+            "origin": "Origin",
+            "samples_h0": "Mean, H₀",
+            "samples_h1": "Mean, H₁",
+            "samples_95": "95% stop by",
+            "type_one_error": "Type I",
+            "type_two_error": "Type II",
+            "kind": "Kind",
+            "samples_upper_bound": "Mean ≤",
+            "epsilon_upper_bound": "ε ≤",
+            "delta": "δ",
+        },
+        rounding=dict.fromkeys(
+            (
+                "type_one_error",
+                "type_two_error",
+                "samples_upper_bound",
+                "epsilon_upper_bound",
+                "delta",
+            ),
+            "up",
+        ),
+        wide=True,
+    ),
+    Chart(
+        name="acceptance",
+        title="The decision at any true rate",
+        caption="The vertical lines are the two hypotheses. The error targets promise nothing "
+        "about the rates between them.",
+        parts=("by_rate",),
+        settings=("method", "p0", "p1"),
+        draw=draw_acceptance,
+    ),
+    Chart(
+        name="mean_by_rate",
+        title="Mean samples at any true rate",
+        caption="A rate between the hypotheses gives the evidence no drift, and takes the longest. "
+        "Where runs are very long, the figures are simulated.",
+        parts=("by_rate",),
+        settings=("method", "p0", "p1"),
+        draw=draw_mean_by_rate,
+    ),
+)
+
+HOW_IT_WORKS = r"""
+Wald's test adds up the evidence from each observation, and stops when the total leaves an
+interval. The moment it stops can give one observation away. **DP-SPRT** hides it with a noise *Z*
+on the thresholds, drawn once, and a fresh noise *Y* on each total *D*:
+
+$$\text{accept } H_0 \text{ if } D_n + Y_n \le -h_0(n) - Z,$$
+
+and otherwise
+
+$$\text{accept } H_1 \text{ if } D_n + Y_n \ge h_1(n) + Z.$$
+
+**Published.** Michel, Basu and Kaufmann (arXiv 2508.06377) widen the thresholds by a union bound on
+the noise, with Laplace, Gaussian and subsampled forms, and compare with PrivSPRT (Zhang, Mei and
+Cummings 2022). We follow a summary of their paper and their package. The lower bound is theirs as
+we recall it, not checked against the text.
+
+**Ours, not peer reviewed.** The exact law of the stopping time shows that most of that width is
+slack. *Calibrated* solves constant thresholds from the law. *Batched* adds noise once to the count
+of each batch, and runs Wald's test on the noisy counts. Our *Gaussian* and *Subsampled* are
+the published forms, changed so that ε is the guarantee.
+
+**Assumptions.** Privacy is between streams that differ in one observation, for a trusted curator
+who releases only the decision and its time; it holds whatever the data. The error rates need
+independent observations at one of the two rates.
+"""

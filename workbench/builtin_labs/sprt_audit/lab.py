@@ -1,0 +1,270 @@
+"""Does a sequential test keep the privacy that it claims?"""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from workbench import sprt
+from workbench.builtin_labs.sprt.settings import CHOSEN, LABELS, SequentialLab, budget_setting
+from workbench.core import Kind, checks, progress
+from workbench.core import device as devices
+from workbench.core.checks import Floats, Ints
+from workbench.core.formatting import Rounding, format_number
+from workbench.labs import Preset, Summary, Value, part, settings, shared
+from workbench.sprt import adversary, auditing, simulation
+from workbench.sprt.kernel import Bits
+from workbench.sprt.methods import METHODS
+from workbench.sprt.problem import TooMuchWorkError
+
+FIRST, SECOND = "First stream", "Its neighbour"
+FOR_H0, FOR_H1, OBSERVED, AT_LEAST = (
+    "Accepts H₀",
+    "Accepts H₁",
+    "Observed",
+    "Lower confidence bound",
+)
+
+_AUDITED = (*CHOSEN, "pattern", "position", "trials", "confidence", "seed", "device")
+_LENGTH, _POINTS = 30_000, 300
+_MAX_STEPS = {"cpu": 5e7, "cuda": 5e9}
+
+
+class SprtAuditLab(SequentialLab):
+    """The privacy loss of the decision and its time, on two neighbouring streams."""
+
+    key = "sprt-audit"
+    topic = "sprt"
+    page = f"{__package__}.page"
+    title = "Sequential test audit"
+    question = "Does the moment a test stops reveal more about one observation than it claims?"
+    presets: ClassVar[Mapping[str, Preset]] = {
+        "subsampled": Preset("Published subsampling", {}),
+        "wald": Preset("Wald's test, no privacy", {"method": "wald"}),
+        "laplace": Preset("Laplace on all ones", {"method": "laplace"}),
+        "turning": Preset("Laplace, pushed to its ε", {"method": "laplace", "pattern": "turning"}),
+        "gaussian": Preset(
+            "Published Gaussian", {"method": "gaussian_published", "pattern": "hovering"}
+        ),
+        "batched": Preset("Batched, at its full ε", {"method": "batched"}),
+    }
+
+    epsilon = budget_setting()
+    method = settings.choice(
+        "subsampled_published",
+        LABELS,
+        label="Method audited",
+        help="Subsampled methods are audited by simulation, and the others exactly.",
+    )
+    pattern = settings.choice(
+        "ones",
+        {
+            "ones": "All ones",
+            "zeros": "All zeros",
+            "turning": "Ones, then zeros",
+            "hovering": "Hovering, then zeros",
+            "h0": "A random draw from H₀",
+            "h1": "A random draw from H₁",
+        },
+        label="First stream",
+        help="The fixed observations. Lingering at a threshold, then turning, loses the most.",
+    )
+    position = settings.integer(
+        1,
+        bounds=(1, _LENGTH),
+        slider=(1, 200),
+        label="Observation changed",
+        help="The neighbouring stream differs here, and nowhere else.",
+    )
+    trials = settings.integer(
+        25_000,
+        bounds=(10, 10**8),
+        slider=(1_000, 1_000_000),
+        log=True,
+        label="Simulated runs",
+        help="If it subsamples: runs of each stream to choose an event, and again to test it.",
+        advanced=True,
+    )
+    confidence = settings.number(
+        0.999,
+        bounds=(0.5, 1 - 1e-9),
+        slider=(0.9, 0.9999),
+        label="Confidence",
+        advanced=True,
+        help="If it subsamples: the chance that the bound on the loss is a true one.",
+    )
+
+    def summary(self) -> Summary:
+        devices.resolve(self.device)
+        checks.integer("position", self.position, at_least=1, at_most=self.max_samples)
+        test, found = self.test_of(self.method), self._audit(self.method)
+        law = found.laws[0]
+        simulated = isinstance(law, sprt.Simulation)
+        values = {
+            "loss": Value(
+                "Loss, at least" if found.kind != Kind.EXACT else "Loss on these streams",
+                found.loss,
+                found.kind,
+                _rounding(found),
+            ),
+            "refuted": Value("Claim refuted", found.refuted),
+            "epsilon_proved": Value(
+                "Proved ε", test.profile.epsilon(test.delta), Kind.UPPER_BOUND, "up"
+            ),
+            "event": Value(
+                "Telling event: the test", found.event.replace("H0", "H₀").replace("H1", "H₁")
+            ),
+            "chance_first": Value("Its chance on the first stream", found.chances[0], law.kind),
+            "chance_second": Value("Its chance on the neighbour", found.chances[1], law.kind),
+            "device_used": Value(
+                "Ran on", law.device if isinstance(law, sprt.Simulation) else "cpu"
+            ),
+        }
+        notes = ["An audit can refute a claim, and never prove one: other streams may lose more."]
+        notes += found.notes
+        if test.delta:
+            delta = format_number(test.delta, "up")
+            notes.append(f"The loss is the least ε that these streams allow at δ = {delta}.")
+        warnings = list(test.warnings)
+        if min(each.undecided for each in found.laws) > 0.5:
+            warnings.append(
+                f"Most runs are still undecided at step {law.max_samples:,}, where the streams "
+                "end, so this audit says little."
+            )
+        loss = format_number(found.loss, _rounding(found), digits=3)
+        claim = f"the claimed ε = {format_number(self.epsilon)}"
+        if math.isinf(found.loss):
+            answer = (
+                f"The privacy loss is infinite: the test {values['event'].text} on one stream, "
+                "and never does on the other."
+            )
+        elif self.method == "wald":
+            answer = "These two streams stop alike, so they reveal nothing; others will not."
+        elif simulated:
+            answer = (
+                f"With {100 * self.confidence:.10g}% confidence the privacy loss is at least "
+                f"{loss}, which {'refutes' if found.refuted else 'does not refute'} {claim}."
+            )
+        else:
+            amount = loss if found.kind == Kind.EXACT else f"at least {loss}"
+            verdict = "which refutes" if found.refuted else "which does not refute"
+            answer = f"The privacy loss on these two streams is {amount}, {verdict} {claim}."
+        return Summary(answer, values, warnings, notes)
+
+    @shared(reads=_AUDITED, keep=len(METHODS))
+    def _audit(self, method: str) -> sprt.Audit:
+        test = self.test_of(method)
+        first = self._first_stream(test)
+        second = first.copy()
+        second[self.position - 1] ^= 1
+        trials = self.trials
+        if method.startswith("subsampled"):
+            cost = simulation.trial_cost(
+                test.rule, first ^ np.uint8(test.problem.flipped), test.max_samples
+            )
+            trials = min(trials, int(_MAX_STEPS[devices.resolve(self.device)] / cost))
+        return sprt.audit(
+            test,
+            first,
+            second,
+            trials=trials,
+            confidence=self.confidence,
+            seed=self.seed,
+            device=self.device,
+        )
+
+    def _first_stream(self, test: sprt.SequentialTest) -> Bits:
+        if self.pattern in ("h0", "h1"):
+            rate = self.p0 if self.pattern == "h0" else self.p1
+            return np.array(np.random.default_rng([self.seed, 1]).random(_LENGTH) < rate, np.uint8)
+        if self.pattern in ("ones", "zeros"):
+            return np.full(_LENGTH, self.pattern == "ones", np.uint8)
+        build = adversary.turning if self.pattern == "turning" else adversary.hovering
+        return build(test, _LENGTH)
+
+    @part("Stopping times on the two streams", reads=_AUDITED)
+    def stopping(self) -> pd.DataFrame:
+        laws = self._audit(self.method).laws
+        steps = _steps_within(laws)
+        tables = [
+            pd.DataFrame(
+                {
+                    "stream": name,
+                    "step": steps,
+                    "still_going": _going(law, steps),
+                    "kind": str(law.kind),
+                }
+            )
+            for name, law in zip((FIRST, SECOND), laws, strict=True)
+        ]
+        return pd.concat(tables, ignore_index=True).assign(method=LABELS[self.method])
+
+    @part("Privacy loss by stopping time", reads=_AUDITED)
+    def losses(self) -> pd.DataFrame:
+        found = self._audit(self.method)
+        law = found.laws[0]
+        if isinstance(law, sprt.Simulation):
+            steps = _steps_within(found.laws)
+            going = np.array([_going(each, steps) for each in found.laws])
+            seen = going.min(axis=0) > 0
+            steps, rarer, likelier = steps[seen], *np.sort(going[:, seen], axis=0)
+            bound = auditing.loss_at_least(likelier, rarer, law.trials, self.confidence, 0)
+            series = [
+                (OBSERVED, steps, np.log(likelier / rarer), Kind.ESTIMATE),
+                (AT_LEAST, steps, np.maximum(bound, 0), Kind.CONFIDENCE_BOUND),
+            ]
+        else:
+            times, chances = auditing.outcome_chances(found.laws)
+            series = []
+            for name, both in zip((FOR_H0, FOR_H1), chances.swapaxes(0, 1), strict=True):
+                kept = np.flatnonzero(both.max(axis=0) >= auditing.FLOOR)
+                kept = kept[:: kept.size // _POINTS + 1]
+                with np.errstate(divide="ignore"):
+                    loss = np.abs(np.log(both[0, kept]) - np.log(both[1, kept]))
+                series.append((name, times[kept], loss, found.kind))
+        tables = [
+            pd.DataFrame({"series": name, "step": steps, "loss": loss, "kind": str(kind)})
+            for name, steps, loss, kind in series
+        ]
+        return pd.concat(tables, ignore_index=True).assign(method=LABELS[self.method])
+
+    @part("Every method, audited alike", reads=_AUDITED, slow=True)
+    def comparison(self) -> Iterator[pd.DataFrame]:
+        rows = []
+        for name in progress.steps(METHODS, "Auditing every method"):
+            try:
+                test, found = self.test_of(name), self._audit(name)
+            except TooMuchWorkError:
+                continue
+            verdict = "refuted" if found.refuted else "not refuted"
+            rows.append(
+                {
+                    "method": LABELS[name],
+                    "loss": found.loss,
+                    "kind": str(found.kind),
+                    "verdict": "claims nothing" if name == "wald" else verdict,
+                    "epsilon_upper_bound": test.profile.epsilon(test.delta),
+                    "delta": test.delta,
+                }
+            )
+            yield pd.DataFrame(rows)
+
+
+def _rounding(found: sprt.Audit) -> Rounding:
+    """An exact loss must not read as less than it is, nor a lower bound as more."""
+    return "up" if found.kind == Kind.EXACT else "down"
+
+
+def _steps_within(laws: tuple[sprt.StoppingLaw, ...]) -> Ints:
+    start = max(min(law.quantile(1e-3) for law in laws) - 2, 0)
+    end = max(law.quantile(1 - 1e-4) for law in laws) + 1
+    return np.unique(np.linspace(start, end, _POINTS).round().astype(np.int64))
+
+
+def _going(law: sprt.StoppingLaw, steps: Ints) -> Floats:
+    """Return the chance of not having decided after each step."""
+    later = np.append(np.cumsum((law.to_h0 + law.to_h1)[::-1])[::-1], 0)
+    going: Floats = later[np.searchsorted(law.times, steps, side="right")] + law.undecided
+    return going

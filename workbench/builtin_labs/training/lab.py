@@ -1,0 +1,236 @@
+"""Which DP-SGD or DP-FTRL mechanism, with how much noise, for my run?"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from workbench import training
+from workbench.builtin_labs.training import settings as training_settings
+from workbench.builtin_labs.training.settings import SIMULATION, SIZES
+from workbench.core import Kind
+from workbench.core.formatting import format_number
+from workbench.labs import Lab, Preset, Summary, Value, common, part, settings, shared
+from workbench.training.comparison import (
+    MAX_STORED,
+    Contest,
+    Row,
+    Run,
+    ranked,
+    sampling_name,
+    strategy_name,
+)
+from workbench.training.samplers import Sampler
+from workbench.training.strategy import Strategy
+
+BASELINE, PROVEN, ESTIMATED = "DP-SGD, Poisson", "Best proven", "Best estimate"
+_CONTEST = (*SIZES, *SIMULATION, "epochs", "epsilon", "delta", "momentum", "decay")
+_FIELD = (*_CONTEST, "max_stored", "estimates")
+_POINTS = 200
+
+
+class TrainingLab(Lab):
+    """Every mechanism at equal privacy and batch size, ranked by the noise left in the model."""
+
+    key = "training"
+    topic = "training"
+    page = f"{__package__}.page"
+    title = "Which mechanism?"
+    question = "Which DP-SGD or DP-FTRL mechanism, with how much noise, suits my training run?"
+    presets: ClassVar[Mapping[str, Preset]] = {
+        "strict": Preset("1,000 steps at ε = 2", {}),
+        "loose": Preset("1,000 steps at ε = 8", {"epsilon": 8}),
+        "adult": Preset(
+            "Adult: 5 epochs, with momentum",
+            {"dataset_size": 32_561, "batch_size": 512, "epochs": 5, "epsilon": 1, "momentum": 0.9},
+        ),
+        "no-memory": Preset("No memory to spare", {"max_stored": 0, "epsilon": 4}),
+        "long": Preset(
+            "10,000 steps, proven only", {"epochs": 40, "batch_size": 200, "estimates": False}
+        ),
+    }
+
+    epsilon: float = common.epsilon(
+        "Every mechanism gets the least noise that reaches this ε at your δ.",
+        default=2,
+        bounds=(0.001, 1000),
+        slider=(0.1, 20),
+    )
+    delta: float = training_settings.delta()
+    max_stored: int = settings.integer(
+        32,
+        bounds=(0, MAX_STORED),
+        slider=(0, 128),
+        label="Most stored noise vectors",
+        help="Each is the size of the model. Correlated noise keeps them between steps.",
+    )
+    estimates: bool = settings.flag(
+        True,
+        label="Include Monte Carlo estimates",
+        help="Balls-in-bins and b-min-sep with correlated noise have no proven bound to compute.",
+    )
+    dataset_size: int = training_settings.dataset_size()
+    batch_size: int = training_settings.batch_size()
+    epochs: int = settings.integer(
+        10,
+        bounds=(1, 10_000),
+        slider=(1, 100),
+        label="Epochs",
+        help="How often each example is used, on average.",
+        group="The run",
+    )
+    momentum: float = settings.number(
+        0,
+        bounds=(0, 0.999),
+        slider=(0, 0.99),
+        label="Momentum",
+        help="The optimiser's momentum, which makes noise pile up further.",
+        advanced=True,
+    )
+    decay: float = settings.number(
+        1,
+        bounds=(0.001, 1),
+        label="Weight-decay factor",
+        help="What the weights are multiplied by at each step; 1 is no decay.",
+        advanced=True,
+    )
+    failure_probability: float = training_settings.failure_probability()
+    seed: int = common.seed()
+    device: str = settings.device()
+
+    def contest(self) -> Contest:
+        run = Run(self.dataset_size, self.batch_size, self.epochs)
+        workload = training.Workload(self.momentum, self.decay)
+        return Contest(run, self.epsilon, self.delta, workload, self.seed, self.device)
+
+    @shared(reads=_CONTEST, keep=256)
+    def _row(self, strategy: Strategy, sampler: Sampler) -> Row:
+        return self.contest().measure(strategy, sampler)
+
+    def _rows_so_far(self) -> Iterator[list[Row]]:
+        rows = []
+        for row in self.contest().rows(self.max_stored, self.estimates, self._row):
+            rows.append(row)
+            yield list(rows)
+
+    def _leaders(self) -> dict[str, Row]:
+        *_, rows = self._rows_so_far()
+        return _leaders(rows)
+
+    def summary(self) -> Iterator[Summary]:
+        shown, rows = None, []
+        for rows in self._rows_so_far():
+            if (leaders := _leaders(rows)) != shown:
+                yield self._summary(shown := leaders, rows, finished=False)
+        yield self._summary(_leaders(rows), rows, finished=True)
+
+    def _summary(self, leaders: Mapping[str, Row], rows: Sequence[Row], finished: bool) -> Summary:
+        contest, baseline, best = self.contest(), leaders[BASELINE], leaders[PROVEN]
+        rival = leaders.get(ESTIMATED)
+        if rival and rival.rmse >= best.rmse:
+            rival = None
+        answer = (
+            f"{'The best proven choice' if finished else 'The best proven choice so far'} is "
+            f"{_name(best)} at noise {format_number(best.noise_multiplier, 'up')}, with error "
+            f"{format_number(best.rmse)}"
+        )
+        if best is not baseline:
+            answer += f" where Poisson DP-SGD has {format_number(baseline.rmse)}"
+        if rival:
+            answer += f"; {_name(rival)} reaches {format_number(rival.rmse)}"
+            answer += ", but that is an estimate"
+        values = {
+            "mechanism": Value("Best proven", best.mechanism),
+            "noise_multiplier": Value("Its noise σ", best.noise_multiplier, best.kind, "up"),
+            "rmse": Value("Its error (RMSE)", best.rmse),
+            "stored_vectors": Value("Its stored vectors", best.strategy.stored_vectors),
+            "dp_sgd_rmse": Value("DP-SGD's error", baseline.rmse),
+            "estimated_mechanism": Value("Better by estimate", rival.mechanism if rival else None),
+            "estimated_rmse": Value(
+                "Estimated error", rival.rmse if rival else None, Kind.ESTIMATE
+            ),
+            "device_used": Value("Ran on", max(row.device for row in rows)),
+        }
+        warnings = []
+        if self.delta * self.dataset_size > 1:
+            warnings.append("δ is above 1 over the number of examples, which protects them poorly.")
+        notes = [
+            *contest.run.rounding(),
+            f"The run has {contest.run.steps:,} steps.",
+            *(contest.omissions() if self.estimates else []),
+            "Each figure holds only for batches drawn as its sampler draws them; reshuffling every "
+            f"epoch is none of them. The winner's neighbours: {best.sampler.neighbours}.",
+        ]
+        return Summary(answer + ".", values, warnings, notes)
+
+    @part("Best setting of each mechanism", reads=_FIELD, slow=True)
+    def ranking(self) -> Iterator[pd.DataFrame]:
+        for rows in self._rows_so_far():
+            table = ranked(rows).drop_duplicates("mechanism", ignore_index=True)
+            table.insert(0, "rank", np.arange(1, len(table) + 1))
+            yield table
+
+    @part("Every setting tried", reads=_FIELD, slow=True)
+    def mechanisms(self) -> Iterator[pd.DataFrame]:
+        return map(ranked, self._rows_so_far())
+
+    @part("Error by step", reads=_FIELD, slow=True)
+    def error_by_step(self) -> pd.DataFrame:
+        contest, tables = self.contest(), []
+        steps = np.unique(np.linspace(1, contest.run.steps, _POINTS).round().astype(int))
+        for role, row in self._leaders().items():
+            errors = row.strategy.error_by_step(
+                contest.run.steps, row.noise_multiplier, contest.workload
+            )
+            about = {"role": role, "mechanism": _name(row), "kind": str(row.kind)}
+            tables.append(pd.DataFrame({**about, "step": steps, "error": errors[steps - 1]}))
+        return pd.concat(tables, ignore_index=True)
+
+    @part(
+        "Confidence bound for the best estimate",
+        reads=(*_FIELD, "failure_probability"),
+        on_request=True,
+        when={"estimates": (True,)},
+    )
+    def confidence_bound(self) -> pd.DataFrame:
+        leaders = self._leaders()
+        row = leaders.get(ESTIMATED, leaders[PROVEN])
+        bound = training.certify(
+            row.strategy,
+            row.sampler,
+            noise_multiplier=row.noise_multiplier,
+            steps=self.contest().run.steps,
+            delta=self.delta,
+            failure_probability=self.failure_probability,
+            seed=self.seed,
+            device=self.device,
+        )
+        return pd.DataFrame(
+            {
+                "mechanism": [_name(row)],
+                "noise_multiplier": row.noise_multiplier,
+                "epsilon": bound.epsilon(self.delta),
+                "failure_probability": bound.failure_probability,
+                "kind": str(bound.kind),
+                "device": bound.device,
+            }
+        )
+
+
+def _name(row: Row) -> str:
+    tuning = f" ({row.tuning})" if row.tuning else ""
+    return f"{strategy_name(row.strategy)}{tuning} with {sampling_name(row.sampler)} batches"
+
+
+def _least_error(rows: Iterable[Row]) -> Row | None:
+    return min(rows, key=lambda row: row.rmse, default=None)
+
+
+def _leaders(rows: Sequence[Row]) -> dict[str, Row]:
+    leaders = {
+        BASELINE: rows[0],
+        PROVEN: _least_error(row for row in rows if row.kind != Kind.ESTIMATE),
+        ESTIMATED: _least_error(row for row in rows if row.kind == Kind.ESTIMATE),
+    }
+    return {role: row for role, row in leaders.items() if row}

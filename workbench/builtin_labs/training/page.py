@@ -1,0 +1,137 @@
+"""The charts of the lab that ranks training mechanisms."""
+
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+
+from workbench.builtin_labs.training.lab import BASELINE, ESTIMATED, PROVEN
+from workbench.views import style
+from workbench.views.panels import Chart, Table
+
+UNAMPLIFIED = "Best in a fixed order"
+COLOURS = {BASELINE: style.BASELINE, PROVEN: style.TIGHTEST, ESTIMATED: style.PURPLE}
+_DASHES = {ESTIMATED: "dashed"}
+_ERROR = "Error (RMSE)"
+
+
+def draw_error_by_memory(mechanisms: pd.DataFrame) -> Any:
+    """Draw the least error within each limit on memory, and the mechanisms that reach it."""
+    estimated = mechanisms["kind"] == "estimate"
+    groups = {
+        BASELINE: mechanisms["mechanism"] == BASELINE,
+        UNAMPLIFIED: mechanisms["mechanism"].str.endswith(", min-sep"),
+        PROVEN: ~estimated,
+        ESTIMATED: estimated,
+    }
+    colours = {**COLOURS, UNAMPLIFIED: style.REFERENCE}
+    x, y = ("stored_vectors", "Stored noise vectors"), ("rmse", _ERROR)
+    widest = max(mechanisms["stored_vectors"].max(), 1)
+    curves, corners = [], []
+    for name, chosen in groups.items():
+        rows = mechanisms[chosen].sort_values(["stored_vectors", "rmse"])
+        rows = rows[rows["rmse"] == rows["rmse"].cummin()]
+        stored = np.append(rows["stored_vectors"], [widest][: len(rows)])
+        errors = np.append(rows["rmse"], rows["rmse"].tail(1))
+        curves.append(
+            hv.Curve((stored, errors), [x], [y], label=name).opts(
+                color=colours[name],
+                line_dash=_DASHES.get(name, "solid"),
+                line_width=2.5,
+                interpolation="steps-post",
+            )
+        )
+        corners.append(rows.assign(colour=colours[name]))
+    points = hv.Scatter(pd.concat(corners), [x], [y, "mechanism", "tuning", "colour"]).opts(
+        color="colour",
+        size=7,
+        show_legend=False,
+        hover_tooltips=[("Mechanism", "@mechanism"), ("Setting", "@tuning"), (_ERROR, "@rmse")],
+    )
+    return hv.Overlay([*curves, points]).opts(xlim=(-0.03 * widest, 1.03 * widest))
+
+
+def draw_error_by_step(errors: pd.DataFrame) -> Any:
+    x, y = ("step", "Step"), ("error", "Deviation of the noise in the model")
+    return style.lines(errors, x, y, by="role", colours=COLOURS, dashes=_DASHES)
+
+
+PANELS = (
+    Table(
+        name="ranking",
+        title="Every mechanism, ranked",
+        caption="Each at its best setting, with the least noise that reaches your (ε, δ). Error is "
+        "the noise left in the model, averaged over the steps, in clipping norms. Rows appear as "
+        "they finish; an estimate is no guarantee.",
+        part="ranking",
+        columns={
+            "rank": "#",
+            "mechanism": "Mechanism",
+            "kind": "Guarantee",
+            "rmse": _ERROR,
+            "noise_multiplier": "Noise σ",
+            "stored_vectors": "Stored vectors",
+            "tuning": "Setting",
+        },
+        rounding={"noise_multiplier": "up"},
+        wide=True,
+    ),
+    Chart(
+        name="error_by_memory",
+        title="Error against memory",
+        caption="The least error found with at most this many stored vectors. Point at a dot to "
+        "see which mechanism it is.",
+        parts=("mechanisms",),
+        draw=draw_error_by_memory,
+    ),
+    Chart(
+        name="error_by_step",
+        title="Error by step",
+        caption="Independent noise piles up as the square root of the steps. Correlated noise "
+        "starts higher, but later steps take much of it back.",
+        parts=("error_by_step",),
+        draw=draw_error_by_step,
+    ),
+    Table(
+        name="confidence_bound",
+        title="Check the best estimate",
+        caption="A guarantee for the best estimated row at its noise, from fresh samples without "
+        "weights. It lies a little above your ε, and takes about 60/δ samples.",
+        part="confidence_bound",
+        columns={
+            "mechanism": "Mechanism",
+            "noise_multiplier": "Noise σ",
+            "epsilon": "ε",
+            "failure_probability": "Chance that it fails",
+            "kind": "Kind",
+            "device": "Ran on",
+        },
+        rounding={"noise_multiplier": "up", "epsilon": "up", "failure_probability": "up"},
+        wide=True,
+    ),
+)
+
+HOW_IT_WORKS = r"""
+Private training clips each example's gradient and adds noise to every batch. Two things make less
+noise enough. **Secret batches** hide which steps an example joined. **Correlated noise** lets later
+steps take back what earlier ones added: with a lower-triangular strategy C, the run releases
+
+$$Cx + \sigma z,$$
+
+so step *t* adds σ times row *t* of C⁻¹z. The two pull against each other, and which wins depends on
+the run. So this page calibrates σ for every sound pairing, at the same privacy and mean batch size,
+and ranks them by the noise that the optimiser A accumulates over *n* steps:
+
+$$\mathrm{RMSE} = \sigma \, \lVert AC^{-1} \rVert_F \, n^{-1/2}.$$
+
+**Published.** The strategies (Choquette-Choo et al. 2023; Dvijotham et al. 2024; Kalinin et al.
+2024–2026) and the analysis of each sampler.
+
+**Ours, not peer reviewed.** The ranking and its search, the choice of grids, and the importance
+sampling behind the estimates.
+
+**Assumptions.** Gradients are clipped to norm 1, and batches come from the named sampler and stay
+secret (min-sep needs no secrecy). Poisson rows compare datasets with and without one example; the
+others replace its gradients by zero. RMSE is a proxy, blind to clipping bias and to the model.
+"""

@@ -1,0 +1,1 @@
+"""The served pages, built with Panel."""

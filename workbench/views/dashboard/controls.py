@@ -1,0 +1,177 @@
+"""The dashboard's controls, generated from a lab's settings."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any
+
+import panel_material_ui as pmui
+
+from workbench.datasets import UserFile
+from workbench.datasets.user_file import MAX_BYTES_UPLOADED
+from workbench.labs import Lab
+from workbench.labs.setting_types import Choice, File, Flag, Number, Pick, Setting, Text
+from workbench.views.dashboard import shell
+from workbench.views.render import markup, sliders
+
+# Called with a setting's name, and a function that returns its new value or raises InputError.
+OnChange = Callable[[str, Callable[[], object]], None]
+
+
+class Control:
+    """The widgets of one setting, in `view`."""
+
+    def __init__(self, name: str, setting: Setting, on_change: OnChange) -> None:
+        self._name, self._setting, self._on_change = name, setting, on_change
+        self._showing = False
+        self._value: object = setting.default
+        self._stops = sliders.stops(setting) if isinstance(setting, Number) else []
+        self._field = _field(setting)
+        self._field.param.watch(self._edited, "value")
+        self.view = self._field
+        if self._stops:
+            self._slider = pmui.IntSlider(
+                start=0,
+                end=len(self._stops) - 1,
+                value=sliders.nearest(self._stops, setting.default),
+                label=setting.label,
+                show_value=False,
+                tooltips=False,
+                size="small",
+                sizing_mode="stretch_width",
+                margin=(-8, 8, 0, 8),
+                sx=_PLAIN_SLIDER,
+            )
+            self._slider._debounce = 1  # in ms; the session drops stale requests itself
+            self._slider.param.watch(self._slid, "value")
+            self.view = shell.column(self._field, self._slider)
+        if isinstance(setting, File):
+            limit = f"{setting.accept.replace(',', ', ')}; up to {MAX_BYTES_UPLOADED >> 20} MiB"
+            hint = shell.html(markup.tag("p", "note", limit), margin=(-8, 0, 8, 0))
+            self.view = shell.column(self._field, hint)
+        self.view.css_classes = [f"setting-{name}"]
+
+    def show(self, value: Any, options: Mapping[str, str] | None, rejected: bool) -> None:
+        """Show the setting's value. What was rejected stays, so that it can be corrected."""
+        setting, field = self._setting, self._field
+        self._showing = True
+        try:
+            if "error_state" in field.param:
+                field.error_state = rejected
+            if isinstance(setting, File):
+                field.label = value.name if value else setting.label
+            elif isinstance(setting, Pick):
+                field.param.update(options=setting.by_label(value, options), value=value)
+            elif isinstance(setting, Choice | Flag):
+                field.value = value
+            elif not rejected and (value != self._value or not self._spells(field.value, value)):
+                field.value = setting.spell(value)
+            if self._stops and not rejected:
+                self._slider.value = sliders.nearest(self._stops, value)
+            self._value = value
+        finally:
+            self._showing = False
+
+    def _spells(self, text: str, value: object) -> bool:
+        try:
+            return bool(self._setting.parse(self._name, text) == value)
+        except ValueError:
+            return False
+
+    def _edited(self, event: Any) -> None:
+        if not self._showing and event.new is not None:
+            self._on_change(self._name, lambda: self._read(event.new))
+
+    def _read(self, given: Any) -> object:
+        if isinstance(self._setting, File):
+            return UserFile.from_upload(
+                self._field.filename, given.encode() if isinstance(given, str) else bytes(given)
+            )
+        return given if isinstance(given, bool) else self._setting.parse(self._name, given)
+
+    def _slid(self, event: Any) -> None:
+        if not self._showing:
+            self._on_change(self._name, lambda: self._stops[event.new])
+
+
+class Form:
+    """A lab's controls, in `view`: the common ones by group, the advanced ones folded.
+
+    A control is built when it first comes into sight, since each one slows the page's loading.
+    """
+
+    def __init__(self, lab: type[Lab], on_change: OnChange) -> None:
+        self._on_change = on_change
+        self._controls: dict[str, Control] = {}
+        self._columns = {group: shell.column() for group in lab.groups()}
+        advanced = shell.fold("Advanced", self._columns[None], lambda: self._show_again())
+        self._show_again: Callable[[], None] = lambda: None
+        self._sections = {
+            group: shell.column(
+                shell.html(markup.tag("h2", "title", group), margin=(8, 0, 2, 0)), column
+            )
+            if group
+            else column
+            for group, column in self._columns.items()
+        } | {None: advanced}
+        self.view = shell.column(*self._sections.values())
+
+    def show(
+        self,
+        lab: Lab,
+        options: Mapping[str, Mapping[str, str]],
+        rejected: Collection[str],
+        only: Collection[str] | None = None,
+    ) -> None:
+        """Show a lab's values in the controls that matter at them, or else in `only` these."""
+        self._show_again = partial(self.show, lab, options, rejected, only)
+        wanted = lab.in_use() if only is None else only
+        for group, names in lab.groups().items():
+            self._sections[group].visible = any(name in wanted for name in names)
+            if group is None and not self._columns[None].visible:
+                continue
+            for name in names:
+                if name in wanted and name not in self._controls:
+                    self._controls[name] = Control(name, lab.settings()[name], self._on_change)
+                if control := self._controls.get(name):
+                    control.view.visible = name in wanted
+                    control.show(getattr(lab, name), options.get(name), name in rejected)
+            views = [self._controls[name].view for name in names if name in self._controls]
+            if len(views) > len(self._columns[group]):
+                self._columns[group].objects = views
+
+
+# The label is only read aloud, and the thumb does not glide.
+_PLAIN_SLIDER = {
+    "& .MuiFormLabel-root": {"display": "none"},
+    "& *": {"transition": "none !important"},
+}
+
+
+def _field(setting: Setting) -> Any:
+    common = {"label": setting.label, "description": setting.help, **shell.FIELD}
+    if isinstance(setting, Choice):
+        return pmui.Select(options=_by_label(setting.options), value=setting.default, **common)
+    if isinstance(setting, Pick):
+        return pmui.Select(options=[setting.default], value=setting.default, **common)
+    if isinstance(setting, Flag):
+        return pmui.Switch(value=setting.default, **common)
+    if isinstance(setting, File):
+        # The browser's refusals are easy to miss, so it stops only what is far too large.
+        return pmui.FileInput(
+            max_file_size=2 * MAX_BYTES_UPLOADED,
+            chunk_size=4 * 2**20,
+            variant="outlined",
+            **common,
+        )
+    text = setting.spell(setting.default)
+    if isinstance(setting, Text) and setting.lines > 1:
+        return pmui.TextAreaInput(
+            value=text, rows=setting.lines, max_length=setting.max_length, **common
+        )
+    if isinstance(setting, Number) and setting.blank:
+        common["label"] = f"{setting.label} (blank: {setting.blank})"
+    return pmui.TextInput(value=text, **common)
+
+
+def _by_label(options: Mapping[str, str]) -> dict[str, str]:
+    return {label: value for value, label in options.items()}

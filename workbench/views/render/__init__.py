@@ -1,0 +1,1 @@
+"""HTML and charts that the dashboard, notebooks and exports share."""
