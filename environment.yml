@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
+  - bokeh>=3.8
   - charset-normalizer>=3.4
   - cloudpickle>=3
   - dask-core>=2025.1
@@ -18,6 +19,7 @@ dependencies:
   - matplotlib-base>=3.10
   - numba>=0.62
   - numpy>=2.2
+  - packaging>=24
   - pandas>=3
   - panel>=1.9.4,<2
   - panel-material-ui>=0.14.1,<0.18

@@ -10,11 +10,9 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-import holoviews as hv
-
 from benchmarks import harness
-from tests.labs.corners import extremes, using
 from workbench import InputError, labs
+from workbench.labs.corners import extremes, using
 from workbench.labs.setting_types import Number
 from workbench.views.panels import view_of
 from workbench.views.render import live_chart
@@ -28,7 +26,7 @@ class Cost(NamedTuple):
     gigabytes: float
 
 
-def cost(key: str, name: str, value: float) -> Cost:
+def cost(key: str, name: str, value: float | None) -> Cost:
     """Compute and draw what a page would. Any error but `InputError` ends the benchmark."""
     lab, start = using(labs.find(key), name).replace(**{name: value}), time.perf_counter()
     results: list[labs.Result] = []
@@ -42,7 +40,7 @@ def cost(key: str, name: str, value: float) -> Cost:
         found = {part: table for part, table in tables.items() if table is not None}
         for chart in view_of(type(lab)).charts.values():
             if (drawn := chart.of(lab, found)) is not None:
-                hv.render(live_chart.framed(drawn, None, 300), backend="bokeh")
+                live_chart.as_bokeh(drawn)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     return Cost(answered, time.perf_counter() - start, peak)
 
@@ -68,12 +66,15 @@ def main(keys: list[str]) -> None:
         # A fresh fork for each, so that its peak memory is its own.
         with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
             costs = pool.starmap(cost, corners, chunksize=1)
-        worst = [max(zip(each, corners, strict=True)) for each in zip(*costs, strict=True)]
+        worst = [
+            max(zip(each, corners, strict=True), key=lambda pair: pair[0])
+            for each in zip(*costs, strict=True)
+        ]
         limits = ANSWER_SECONDS, PAGE_SECONDS, GIGABYTES
         harness.row(
             f"`{key}`, {len(corners)} values",
             "; ".join(
-                f"{size:.1f} {unit} (`{name}` = {value:g})"
+                f"{size:.1f} {unit} (`{name}` = {value})"
                 for (size, (_, name, value)), unit in zip(worst, ("s", "s", "GB"), strict=True)
             ),
             "{} s; {} s; {} GB".format(*limits),

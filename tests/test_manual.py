@@ -14,13 +14,22 @@ LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_run_and_its_links_resolve(page, tmp_path, monkeypatch):
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.mark.slow
+@every_page
+def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text(encoding="utf-8"), {"__name__": "example"}
-    for example in EXAMPLE.findall(text):
+    examples, names = EXAMPLE.findall(page.read_text(encoding="utf-8")), {"__name__": "example"}
+    for example in examples:
         exec(compile(example, page.name, "exec"), names)
-    targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)[#)]", EXAMPLE.sub("", text))
+
+
+@every_page
+def test_a_pages_links_resolve(page):
+    text = EXAMPLE.sub("", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)[#)]", text)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 

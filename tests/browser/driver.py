@@ -139,7 +139,7 @@ class Visitor:
         return self.answer.inner_text()
 
     def wait_for_text(self, selector, text, *, present=True):
-        """Poll one of our HTML panes. `expect` searches the whole page each time, which is dear."""
+        """Poll one of our HTML panes. `expect` searches the whole page each time, which is slow."""
         pane = self.page.locator(selector).element_handle()
         script = "([pane, text, is]) => pane.shadowRoot.textContent.includes(text) === is"
         self.page.wait_for_function(script, arg=[pane, text, present], polling=100)

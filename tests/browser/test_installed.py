@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 
 from tests.browser import driver
 
+pytestmark = pytest.mark.slow
 COMMAND = Path(os.environ.get("WORKBENCH_INSTALLED") or Path(sys.executable).parent) / "workbench"
 LESSONS = sorted(path.name for path in (driver.ROOT / "notebooks").glob("*.ipynb"))
 
@@ -78,3 +79,18 @@ def test_a_widget_moves_a_plot_in_jupyterlab_in_chromium(jupyter, browser, tmp_p
     expect(page.locator(".wb-answer")).not_to_contain_text("ε = 2.5")
     page.wait_for_function(f"before => ({driver.CHART_DATA})() !== before", arg=before)
     visitor.close()
+
+
+@pytest.mark.skipif("WORKBENCH_INSTALLED" not in os.environ, reason=".ci/run installs the plug-in")
+def test_the_example_plugin_in_chromium(visit, tmp_path):
+    printed = subprocess.check_output([COMMAND, "run", "noisy-count", "--json"], cwd=tmp_path)
+    spec = driver.ROOT / "examples" / "plugin" / "sweep.toml"
+    assert b"4 points" in subprocess.check_output(
+        [COMMAND, "sweep", spec, "--out", "rows"], cwd=tmp_path
+    )
+    with driver.running("serve", "--lab", "noisy-count", program=COMMAND, cwd=tmp_path) as server:
+        visitor = visit()
+        assert visitor.open(f"{server.url}/noisy-count") == json.loads(printed)["answer"]
+        assert b"Randomized response" in visitor.download("SVG")[1]
+        visitor.page.goto("about:blank")
+        assert "Traceback" not in server.log

@@ -40,7 +40,7 @@ def test_a_grid_is_built_run_and_downloaded(server, visit, tmp_path):
     page.get_by_role("button", name="Run 12 points").click()
     expect(page.locator(".sweep-status .wb-answer")).to_have_text("Finished 12 points.")
     page.wait_for_function(f"{drawn()} === 12")
-    expect(page.locator(".sweep-caption")).to_contain_text("Kind of figure: upper bound")
+    expect(page.locator(".sweep-caption")).to_contain_text("Kind of value: upper bound")
     choose(page, ".show-as", "Heat map")
     page.wait_for_function(f"{drawn('across')} === 12")
 

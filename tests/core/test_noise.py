@@ -10,10 +10,10 @@ from workbench.core.noise import NoiseSource, lattice_step
 
 
 @pytest.mark.parametrize("scale", [0.4, 1, Fraction(7, 3)])
-def test_discrete_laplace_has_its_law(scale):
-    noise, law = NoiseSource(seed=0), stats.dlaplace(1 / float(scale))
+def test_discrete_laplace_has_its_distribution(scale):
+    noise, exact = NoiseSource(seed=0), stats.dlaplace(1 / float(scale))
     drawn = np.clip([noise.discrete_laplace(scale) for _ in range(20_000)], -3, 3)
-    expected = np.diff([0, *law.cdf(np.arange(-3, 3)), 1])
+    expected = np.diff([0, *exact.cdf(np.arange(-3, 3)), 1])
     assert stats.chisquare(np.bincount(drawn + 3), 20_000 * expected).pvalue > 1e-3
 
 
@@ -38,7 +38,7 @@ def test_a_chance_below_one_word_can_still_happen(monkeypatch):
     assert stats.binomtest(int(hits), 4000, 0.25).pvalue > 1e-3
 
 
-def test_vector_draws_have_their_laws():
+def test_vector_draws_have_their_distributions():
     noise = NoiseSource(seed=2)
     assert stats.binomtest(int(noise.bernoulli(0.3, 50_000).sum()), 50_000, 0.3).pvalue > 1e-3
     assert stats.chisquare(np.bincount(noise.integers(5, 50_000))).pvalue > 1e-3

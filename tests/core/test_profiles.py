@@ -22,9 +22,9 @@ def gaussian(shift):
 
 
 @pytest.mark.parametrize("shift", [1e-9, 9e-6, 2e-5, 0.01, 1, 30, 1000])
-@pytest.mark.parametrize("deviations", [0, 0.1, 3, 30, 2e4])
-def test_gaussian_delta_matches_high_precision(shift, deviations):
-    for epsilon in deviations * shift, deviations * shift + shift**2 / 2:
+@pytest.mark.parametrize("distance", [0, 0.1, 3, 30, 2e4])
+def test_gaussian_delta_matches_high_precision(shift, distance):
+    for epsilon in distance * shift, distance * shift + shift**2 / 2:
         with mp.workdps(120):
             mu, at = mp.mpf(shift), mp.mpf(epsilon)
             exact = mp.log(mp.ncdf(mu / 2 - at / mu) - mp.exp(at) * mp.ncdf(-mu / 2 - at / mu))
@@ -70,10 +70,10 @@ def test_the_searched_tradeoff_meets_the_closed_form_from_below(profile):
 
 @given(st.integers(0, 1000), st.floats(0, 3))
 def test_discrete_delta_is_the_worst_event_in_either_direction(seed, epsilon):
-    laws = np.random.default_rng(seed).dirichlet(np.ones(5), 2)
-    events = ((np.arange(32)[:, None] >> np.arange(5)) & 1) @ laws.T
+    pair = np.random.default_rng(seed).dirichlet(np.ones(5), 2)
+    events = ((np.arange(32)[:, None] >> np.arange(5)) & 1) @ pair.T
     worst = (events - math.exp(epsilon) * events[:, ::-1]).max()
-    profile = DiscreteProfile(*np.log(laws), neighbours="any")
+    profile = DiscreteProfile(*np.log(pair), neighbours="any")
     assert profile.delta(epsilon) == pytest.approx(worst, abs=1e-14)
 
 

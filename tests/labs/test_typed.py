@@ -20,3 +20,10 @@ def test_every_usual_spelling_gives_the_same_numbers(text):
 def test_a_comma_inside_a_number_is_never_taken_for_a_separator(lab, setting, text):
     with pytest.raises(InputError, match=f"{setting} mixes commas"):
         workbench.run(lab, **{setting: text})
+
+
+@pytest.mark.parametrize(
+    "text", ['a,"b, c",d', 'a, "b, c", d,', '\na\r\n\n"b, c"\n d ', "a\nb, c\nd"]
+)
+def test_every_usual_spelling_gives_the_same_names(text):
+    assert settings.parse_names(text, known={"a", "b, c", "d"}) == ["a", "b, c", "d"]

@@ -29,6 +29,9 @@ sweep.run(Toy, {"x": range(20, 100)}, {"pause": 0.06, "diary": sys.argv[1]}, sys
 """
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture(scope="module")
 def remote(tmp_path_factory):
     """A scheduler with one worker of two threads."""

@@ -15,11 +15,12 @@ from workbench import InputError, labs, sweep
 from workbench.datasets import UserFile
 from workbench.sweep import cluster, engine
 from workbench.sweep.spec import Spec
+from workbench.views.dashboard.site import Site
 from workbench.views.dashboard.sweeps import chart as sweeps_chart
-from workbench.views.dashboard.sweeps import page as sweeps
 from workbench.views.dashboard.sweeps import results as sweeps_results
 from workbench.views.dashboard.sweeps import run as sweeps_run
 from workbench.views.dashboard.sweeps.grid import AxisEditor
+from workbench.views.dashboard.sweeps.page import SweepsPage
 from workbench.views.dashboard.sweeps.run import Run
 
 # Material's download button passes Panel an argument that Panel is retiring.
@@ -99,7 +100,7 @@ def test_typed_lists(name, label, typed, expected):
 
 @pytest.mark.parametrize("name", labs.available())
 def test_every_lab_opens_on_a_grid_that_can_run(name):
-    page = sweeps.SweepsPage()
+    page = SweepsPage(Site(map(labs.find, labs.available()), sweeps=True))
     widget(page.page.sidebar[0], "Lab").value = name
     page.close()
     buttons = page.page.main[0].select(pmui.Button)
@@ -141,7 +142,7 @@ def plot_and_rows(*, heat, log=False):
             "v": [1, 3, 5, math.inf, 7],
         }
     )
-    return sweeps_chart.Plot(sweeps_chart.sides(spec), "v", "V", heat=heat, log=log), rows
+    return sweeps_chart.Plot(sweeps_chart.grid_axes(spec), "v", "V", heat=heat, log=log), rows
 
 
 def test_an_infinite_repeat_is_never_averaged_away():

@@ -16,6 +16,7 @@ from workbench.cli import main
 from workbench.labs import links
 from workbench.views.export import figure
 from workbench.views.export import files as export
+from workbench.views.export.options import ChartOptionWarning
 from workbench.views.render.live_chart import LiveChart
 
 AWKWARD = ["<img src=x onerror=alert(1)>", "=1+1", "$_$", "'\"); raise SystemExit #"]
@@ -61,6 +62,31 @@ def test_a_figure_keeps_its_log_axis_and_colour():
     drawn = figure.render(curve, "A title", "svg").decode()
     assert all(text in drawn for text in ("#123456", "A title", "1e-0"))
     assert hv.Store.current_backend == "bokeh"
+
+
+@pytest.mark.parametrize(
+    "chart",
+    [
+        hv.Curve([1, 2]).opts(line_cap="round", backend="bokeh"),
+        hv.Curve([1, 2]).opts(xformatter="%d", backend="bokeh"),
+        hv.Scatter([1, 2]).opts(line_alpha=0.5, backend="bokeh"),
+        hv.Overlay([hv.Curve([1, 2])]).opts(multi_y=True, backend="bokeh"),
+    ],
+)
+def test_an_option_that_cannot_be_translated_is_named(chart):
+    (option,) = chart.opts.get(backend="bokeh", defaults=False).kwargs
+    with pytest.warns(ChartOptionWarning, match=option):
+        assert figure.render(chart, "", "svg").startswith(b"<?xml")
+    with pytest.raises(ChartOptionWarning):  # as it would be in any test that exports the chart
+        figure.render(chart, "", "svg")
+
+
+def test_labels_keep_their_size():
+    def drawn(size):
+        labels = hv.Labels([(0, 0, "a")]).opts(text_font_size=size, backend="bokeh")
+        return figure.render(labels, "", "png")
+
+    assert drawn("9pt") == drawn("12px") != drawn("20pt")
 
 
 def test_a_chart_repaints_in_place_until_its_structure_changes():

@@ -4,9 +4,10 @@ import argparse
 import sys
 from typing import TYPE_CHECKING, Any
 
+from workbench.cli.lab_argument import labs_named
 from workbench.cli.progress_bar import progress_bar
 from workbench.core import InputError, checks
-from workbench.core.errors import not_one_of
+from workbench.core.errors import listed, not_one_of
 
 if TYPE_CHECKING:
     from workbench.labs import Lab, Result
@@ -19,7 +20,12 @@ def add_parser(commands: Any) -> None:
         help="answer one lab's question",
         epilog="`workbench run LAB --help` lists that lab's settings.",
     )
-    parser.add_argument("lab", nargs="?", metavar="LAB", help="without it, list the labs")
+    parser.add_argument(
+        "lab",
+        nargs="?",
+        metavar="LAB",
+        help="a lab's key, or a .py file; without it, list the labs",
+    )
     parser.add_argument("settings", nargs=argparse.REMAINDER, metavar="--SETTING VALUE")
     parser.set_defaults(handler=_run)
 
@@ -30,10 +36,13 @@ def _run(arguments: argparse.Namespace) -> int:
 
     if arguments.lab is None:
         for name in labs.available():
-            print(f"{name:18}{labs.find(name).question}")
+            print(f"{name:17} {labs.find(name).question}")
         return 0
-    lab = labs.find(arguments.lab)
-    parser, flags = _lab_parser(lab)
+    lab, *others = labs_named(arguments.lab)
+    if others:
+        keys = listed([each.key for each in (lab, *others)])
+        raise InputError(f"the file has the labs {keys}; name one, as in {arguments.lab}:{lab.key}")
+    parser, flags = _lab_parser(lab, arguments.lab)
     options, unknown = parser.parse_known_args(_attach_values(arguments.settings, flags))
     if unknown:
         raise not_one_of("an option", unknown[0].partition("=")[0], flags)
@@ -46,12 +55,12 @@ def _run(arguments: argparse.Namespace) -> int:
     if options.json and tables and not options.out:
         raise InputError("--table with --json needs --out, since both would print")
     if options.out:
-        from workbench.views.export import files as export
+        from workbench.views.export import files
 
-        export.check_folder(options.out)
+        files.check_folder(options.out)
     with progress_bar("Working"):
         result = _answer(lab.configure(given, preset=options.preset))
-        written = export.save_all(result, options.out, tables) if options.out else []
+        written = files.save_all(result, options.out, tables) if options.out else []
         printed = [] if options.out else [result.table(name) for name in tables]
     print(result.to_json() if options.json else _describe(result))
     for table in printed:
@@ -67,13 +76,15 @@ def _answer(lab: "Lab") -> "Result":
     try:
         return Result.of(lab)
     except InputError as error:
-        clues = lab.clues()
-        raise InputError("\n".join([str(error), *(clues.remarks if clues else ())])) from None
+        diagnostics = lab.clues()
+        raise InputError(
+            "\n".join([str(error), *(diagnostics.remarks if diagnostics else ())])
+        ) from None
 
 
-def _lab_parser(lab: "type[Lab]") -> tuple[argparse.ArgumentParser, list[str]]:
+def _lab_parser(lab: "type[Lab]", named: str) -> tuple[argparse.ArgumentParser, list[str]]:
     parser = argparse.ArgumentParser(
-        prog=f"workbench run {lab.key}",
+        prog=f"workbench run {named}",
         usage="%(prog)s [--SETTING VALUE ...] [--json] [--out DIR]",
         description=lab.question,
         allow_abbrev=False,

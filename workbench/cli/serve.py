@@ -5,6 +5,7 @@ import os
 from functools import partial
 from typing import Any
 
+from workbench.cli.lab_argument import labs_named
 from workbench.core import InputError, checks
 
 
@@ -13,7 +14,10 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("--port", type=int, default=5006, help="default 5006; 0 picks a free one")
     parser.add_argument("--address", default="127.0.0.1", help="default: this machine only")
     parser.add_argument(
-        "--lab", action="append", metavar="NAME", help="offer only this lab; repeatable"
+        "--lab",
+        action="append",
+        metavar="LAB",
+        help="offer only this lab, or those in this .py file; repeatable",
     )
     parser.add_argument("--show", action="store_true", help="open a browser")
     parser.add_argument(
@@ -42,12 +46,13 @@ def _serve(arguments: argparse.Namespace) -> int:
     # Both would fail open: Panel reads no password as no login, and no address as every one.
     if arguments.basic_auth == "" or not arguments.address:
         raise InputError("--basic-auth and --address must not be empty")
+    only = [lab for argument in arguments.lab or () for lab in labs_named(argument)]
     from workbench.views import server
 
     server.serve(
         port=port,
         address=arguments.address,
-        only=arguments.lab,
+        only=only,
         origins=arguments.allow_websocket_origin,
         password=arguments.basic_auth,
         cookie_secret=arguments.cookie_secret,

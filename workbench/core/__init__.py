@@ -1,7 +1,19 @@
 """What every topic shares: privacy profiles, input checks, root finding and secure noise."""
 
+from workbench.core import progress
 from workbench.core.errors import InputError
-from workbench.core.formatting import Kind
+from workbench.core.formatting import Kind, Rounding, format_number
 from workbench.core.profile import PrivacyProfile
+from workbench.core.standard_profiles import DiscreteProfile, GaussianProfile, PureProfile
 
-__all__ = ["InputError", "Kind", "PrivacyProfile"]
+__all__ = [
+    "DiscreteProfile",
+    "GaussianProfile",
+    "InputError",
+    "Kind",
+    "PrivacyProfile",
+    "PureProfile",
+    "Rounding",
+    "format_number",
+    "progress",
+]

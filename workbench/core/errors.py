@@ -13,7 +13,15 @@ _SHORT.maxstring = _SHORT.maxother = 80
 
 
 class InputError(ValueError):
-    """An argument is not allowed. The message names it, its value and what is allowed."""
+    """An argument is not allowed. The message names it, its value and what is allowed.
+
+    Examples
+    --------
+    >>> import workbench
+    >>> workbench.run("spr", epsilon="high")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    workbench.core.errors.InputError: epsilon must be a number from 0 to ..., got 'high'
+    """
 
 
 def shown(value: object) -> str:
@@ -21,15 +29,15 @@ def shown(value: object) -> str:
     return _SHORT.repr(value.item() if isinstance(value, np.generic) else value)
 
 
-def listed(items: Collection[object], most: int = 6, last: str = "and") -> str:
+def listed(items: Collection[object], limit: int = 6, last: str = "and") -> str:
     """Quote the first few items.
 
-    >>> listed(["a", "b", "c"]), listed(range(9), most=2)
+    >>> listed(["a", "b", "c"]), listed(range(9), limit=2)
     ("'a', 'b' and 'c'", '0, 1 and 7 more')
     """
-    words = [shown(item) for item in islice(items, most)]
-    if len(items) > most:
-        words.append(f"{len(items) - most:,} more")
+    words = [shown(item) for item in islice(items, limit)]
+    if len(items) > limit:
+        words.append(f"{len(items) - limit:,} more")
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 

@@ -1,4 +1,4 @@
-"""How far a figure can be trusted, and how it is written down."""
+"""How far a value can be trusted, and how it is written down."""
 
 import decimal
 import math
@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Literal, TypeAlias
 
 Rounding: TypeAlias = Literal["nearest", "up", "down"]
+"""Which way a number's text is rounded."""
 
 _MODES = {
     "nearest": decimal.ROUND_HALF_EVEN,
@@ -18,7 +19,24 @@ _TRUSTED_DIGITS = 14
 
 
 class Kind(StrEnum):
-    """What a figure claims about the true value."""
+    """What a computed value claims about the true one.
+
+    Attributes
+    ----------
+    EXACT
+        The true value, up to floating-point error.
+    UPPER_BOUND, LOWER_BOUND
+        Proved to lie on that side of the true value.
+    CONFIDENCE_BOUND
+        A bound that fails with a stated, small probability.
+    ESTIMATE
+        From a simulation or an approximation. It guarantees nothing.
+
+    Examples
+    --------
+    >>> Kind.UPPER_BOUND == "upper bound"
+    True
+    """
 
     EXACT = "exact"
     UPPER_BOUND = "upper bound"
@@ -28,10 +46,25 @@ class Kind(StrEnum):
 
 
 def format_number(value: float, rounding: Rounding = "nearest", digits: int = 4) -> str:
-    """Write a number with `digits` significant digits, and all of its whole part.
+    """Write a number as pages do.
 
-    Round ε, δ and noise "up", so that the text never promises more than the figure.
+    Parameters
+    ----------
+    value
+        The number.
+    rounding
+        Round ε, δ and noise "up", so that the text never promises more than the value.
+        Differences past the fourteenth digit are taken as floating-point noise.
+    digits
+        The significant digits to keep. Below 1e12, all of the whole part is kept too.
 
+    Returns
+    -------
+    str
+        The text, with commas between thousands.
+
+    Examples
+    --------
     >>> [format_number(x, "up") for x in (1.00001, 2.0, 32561, 504263.1, 1.23401e-7, math.inf)]
     ['1.001', '2', '32,561', '504,264', '1.235e-7', '∞']
     """

@@ -43,7 +43,7 @@ class NoiseSource:
             size = self._geometric(scale.numerator) // scale.denominator
             if not self._random.getrandbits(1):
                 return size
-            if size:  # 0 would otherwise be reached with either sign
+            if size:  # redraw −0, or 0 would have twice its probability
                 return -size
 
     def laplace(self, scale: Fraction | float, step: Fraction) -> Fraction:
@@ -72,10 +72,10 @@ class NoiseSource:
         return drawn.astype(np.int64)
 
     def normal(self, shape: int | tuple[int, ...]) -> Floats:
-        """Draw standard normals. They are floating point, so only close to the ideal law."""
+        """Draw standard normals, which floating point only approximates."""
         size = int(np.prod(shape))
         coarse, fine = self._words(size), self._words(size)
-        # 127 bits of tail probability reach 13 deviations; a plain double stops near 8.
+        # 127 bits of tail probability reach 13 standard deviations; a plain double stops near 8.
         tail = ((coarse >> np.uint64(1)) + (fine + 0.5) * 2.0**-_WORD_BITS) * 2.0**-_WORD_BITS
         drawn: Floats = special.ndtri(tail) * np.where(coarse & np.uint64(1), 1.0, -1.0)
         return drawn.reshape(shape)
@@ -86,14 +86,14 @@ class NoiseSource:
     def _geometric(self, scale: int) -> int:
         """Draw k ≥ 0 with probability proportional to exp(−k/scale)."""
         remainder = self._random.randrange(scale)
-        while not self._survives(remainder, scale):
+        while not self._bernoulli_exp(remainder, scale):
             remainder = self._random.randrange(scale)
-        laps = 0
-        while self._survives(1, 1):
-            laps += 1
-        return laps * scale + remainder
+        quotient = 0
+        while self._bernoulli_exp(1, 1):
+            quotient += 1
+        return quotient * scale + remainder
 
-    def _survives(self, numerator: int, denominator: int) -> bool:
+    def _bernoulli_exp(self, numerator: int, denominator: int) -> bool:
         """Return true with probability exp(−x), for x = numerator/denominator ≤ 1."""
         # Passing j rounds has probability x^j/j!, so an even count sums the series of exp(−x).
         passed = 0
@@ -106,7 +106,7 @@ def lattice_step(scale: Fraction | float, unit: Fraction = Fraction(1)) -> Fract
     """Return a step that divides `unit` and is at most 2⁻²⁰ of `scale`.
 
     If every value that could be released is a multiple of `unit`, noise on this lattice keeps
-    pure ε exactly, and is fine enough for figures that assume continuous noise.
+    pure ε exactly, and is fine enough for guarantees that assume continuous noise.
 
     >>> lattice_step(1.0)
     Fraction(1, 1048576)

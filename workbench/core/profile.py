@@ -19,11 +19,33 @@ _TANGENTS = np.concatenate([[0.0], np.geomspace(1e-6, 700, 120)])
 class PrivacyProfile(ABC):
     """The (ε, δ) pairs that a mechanism satisfies, over both orders of two neighbours.
 
-    `neighbours` says in words which inputs are compared, and `kind` whether the figures are
-    exact, bounds or estimates. Every method takes a number or an array, and answers in kind.
+    Every method takes a number or an array, and returns the same shape. A subclass supplies
+    `_delta`, and overrides `_epsilon` or `_tradeoff` where it knows better than a search.
 
-    A subclass supplies `_delta`. It sets `pure_epsilon` if δ ever reaches 0, and overrides
-    `_epsilon` or `_tradeoff` where it knows better than a search.
+    Parameters
+    ----------
+    kind
+        Whether the values are exact, bounds or estimates.
+    neighbours
+        The inputs that are compared, in words.
+    pure_epsilon
+        The ε at which δ reaches 0, if it ever does.
+
+    Notes
+    -----
+    δ(ε) is the hockey-stick divergence between the two output distributions: the largest
+    P(S) − e^ε·Q(S) over events S and both orders of P and Q.
+
+    References
+    ----------
+    Balle and Wang (2018), for the profile; Dong, Roth and Su (2022), for the trade-off curve.
+
+    Examples
+    --------
+    >>> from workbench.core import GaussianProfile
+    >>> profile = GaussianProfile(1, neighbours="add or remove one row")
+    >>> profile.delta(profile.epsilon(1e-5)) <= 1e-5
+    True
     """
 
     def __init__(self, *, kind: Kind, neighbours: str, pure_epsilon: float = math.inf) -> None:
@@ -36,7 +58,18 @@ class PrivacyProfile(ABC):
     @overload
     def delta(self, epsilon: Floats | list[float]) -> Floats: ...
     def delta(self, epsilon: ArrayLike) -> float | Floats:
-        """Return the least δ for which the mechanism is (ε, δ)-private."""
+        """Find the least δ for which the mechanism is (ε, δ)-private.
+
+        Parameters
+        ----------
+        epsilon
+            At least 0; infinity is allowed.
+
+        Returns
+        -------
+        float or ndarray
+            δ. A positive one never underflows to 0.
+        """
         given = checks.array("epsilon", epsilon, at_least=0, infinite=True)
         return _elementwise(self._delta_everywhere, given)
 
@@ -45,7 +78,18 @@ class PrivacyProfile(ABC):
     @overload
     def epsilon(self, delta: Floats | list[float]) -> Floats: ...
     def epsilon(self, delta: ArrayLike = 0.0) -> float | Floats:
-        """Return the least ε for which the mechanism is (ε, δ)-private, rounded up."""
+        """Find the least ε for which the mechanism is (ε, δ)-private.
+
+        Parameters
+        ----------
+        delta
+            From 0 to 1.
+
+        Returns
+        -------
+        float or ndarray
+            ε, rounded up; infinite if none is enough.
+        """
         return _elementwise(self._epsilon, checks.array("delta", delta, at_least=0, at_most=1))
 
     @overload
@@ -53,9 +97,17 @@ class PrivacyProfile(ABC):
     @overload
     def tradeoff(self, false_positive_rate: Floats | list[float]) -> Floats: ...
     def tradeoff(self, false_positive_rate: ArrayLike) -> float | Floats:
-        """Return the least false-negative rate of any attack, whichever neighbour is the null.
+        """Find the least false-negative rate of any attack, whichever neighbour is the null.
 
-        This is the convex curve that the profile implies. No attack falls below it.
+        Parameters
+        ----------
+        false_positive_rate
+            From 0 to 1.
+
+        Returns
+        -------
+        float or ndarray
+            The convex curve that the profile implies. No attack falls below it.
         """
         given = checks.array("false_positive_rate", false_positive_rate, at_least=0, at_most=1)
         return _elementwise(self._tradeoff, given)

@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
+__all__ = ["report", "steps"]
+
 Listener: TypeAlias = Callable[[float | None, str], None]
 Item = TypeVar("Item")
 
@@ -20,13 +22,43 @@ class Cancelled(BaseException):
 
 
 def report(fraction: float | None = None, message: str = "") -> None:
-    """Say how much is done, from 0 to 1, or only offer the chance to cancel."""
+    """Say how much is done. A page that no longer wants the result stops the work here.
+
+    Parameters
+    ----------
+    fraction
+        From 0 to 1. Without it, the call only offers the chance to cancel.
+    message
+        What is being done.
+
+    Examples
+    --------
+    >>> report(0.5, "Simulating")
+    """
     if (listener := _listener.get()) is not None:
         listener(fraction, message)
 
 
 def steps(items: Collection[Item], message: str = "") -> Iterator[Item]:
-    """Yield the items, reporting before each."""
+    """Loop over some items, and `report` before each.
+
+    Parameters
+    ----------
+    items
+        Anything with a length.
+    message
+        What is being done.
+
+    Yields
+    ------
+    object
+        Each item.
+
+    Examples
+    --------
+    >>> sum(steps(range(4), "Adding"))
+    6
+    """
     for done, item in enumerate(items):
         report(done / len(items), message)
         yield item

@@ -81,7 +81,7 @@ def maximise_unimodal(
     inner = low + shrink * (high - low)
     best = function(inner)
     for _ in range(steps):
-        # `inner` lies nearer to `high` than to `low`; the two swap roles to keep it so.
+        # `inner` is always the golden point nearer to `high`, so `low` may exceed `high`.
         probe = high + shrink * (low - high)
         value = function(probe)
         better = value > best

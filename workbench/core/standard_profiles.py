@@ -1,4 +1,4 @@
-"""Profiles that several topics need: pure ε, one Gaussian, and any two discrete laws."""
+"""Profiles that several topics need: pure ε, one Gaussian, and any two discrete distributions."""
 
 import math
 
@@ -14,10 +14,29 @@ from workbench.core.profile import PrivacyProfile
 
 
 class PureProfile(PrivacyProfile):
-    """Randomized response on `outputs` labels, which is exactly ε-private.
+    """The profile of randomized response, which is exactly ε-private.
 
+    Parameters
+    ----------
+    epsilon
+        The pure ε. Infinity means no privacy.
+    neighbours
+        The inputs that are compared, in words.
+    kind
+        An upper bound by default; say exact if the mechanism is randomized response itself.
+    outputs
+        The number of labels.
+
+    Notes
+    -----
     Two outputs leak the most that ε allows, so that profile bounds every ε-private mechanism.
 
+    References
+    ----------
+    Kairouz, Oh and Viswanath (2015).
+
+    Examples
+    --------
     >>> round(PureProfile(math.log(3), neighbours="any two answers").advantage, 12)
     0.5
     """
@@ -58,7 +77,7 @@ def gaussian_log_delta(epsilons: ArrayLike, shift: ArrayLike) -> Floats:
         gap = 1 - special.erfcx(middle + half) / first
         slope = 2 / math.sqrt(math.pi) - 2 * middle * special.erfcx(middle)
         gap = np.where(shift < 1e-5, 2 * half * slope / first, gap)
-        # So far out that the difference is lost, its leading term is accurate.
+        # Far in the tail the subtraction loses every digit, but its leading term is accurate.
         gap = np.where(middle - half > 1e4, 2 * half / (middle + half), gap)
         log_delta: Floats = special.log_ndtr(math.sqrt(2) * (half - middle)) + np.log(gap)
     return log_delta
@@ -77,8 +96,27 @@ def epsilon_before_sampling(epsilons: ArrayLike, rate: float) -> Floats:
 
 
 class GaussianProfile(PrivacyProfile):
-    """Two normals of equal variance whose means are `shift` deviations apart.
+    """The profile of the Gaussian mechanism: two normals of equal variance.
 
+    Parameters
+    ----------
+    shift
+        The distance between the means in standard deviations: sensitivity over σ.
+    neighbours
+        The inputs that are compared, in words.
+    kind
+        Exact by default; say upper bound if the sensitivity is only a bound.
+
+    Notes
+    -----
+    δ(ε) = Φ(μ/2 − ε/μ) − e^ε·Φ(−μ/2 − ε/μ) for the shift μ, computed in log space.
+
+    References
+    ----------
+    Balle and Wang (2018).
+
+    Examples
+    --------
     >>> round(GaussianProfile(1, neighbours="add or remove one row").epsilon(1e-5), 5)
     4.37718
     """
@@ -105,10 +143,29 @@ class GaussianProfile(PrivacyProfile):
 
 
 class DiscreteProfile(PrivacyProfile):
-    """Two laws on the same outcomes, given as natural logs of their masses.
+    """The profile of two distributions on the same finite outcomes.
 
-    >>> laws = np.log([[0.75, 0.25], [0.25, 0.75]])
-    >>> round(DiscreteProfile(*laws, neighbours="yes or no").epsilon(0), 6)
+    Parameters
+    ----------
+    log_first, log_second
+        The natural logarithm of each outcome's probability under each neighbour.
+    neighbours
+        The inputs that are compared, in words.
+    kind
+        Exact by default, which holds for the mechanism if these are its worst neighbours.
+
+    Notes
+    -----
+    δ(ε) is the sum of max(0, p − e^ε·q) over the outcomes, in the worse of the two orders.
+
+    References
+    ----------
+    Dong, Roth and Su (2022), for the duality of this profile with the trade-off curve.
+
+    Examples
+    --------
+    >>> logs = np.log([[0.75, 0.25], [0.25, 0.75]])
+    >>> round(DiscreteProfile(*logs, neighbours="yes or no").epsilon(0), 6)
     1.098612
     """
 
@@ -123,7 +180,9 @@ class DiscreteProfile(PrivacyProfile):
         first = checks.array("log_first", log_first, ndim=1, infinite=True)
         second = checks.array("log_second", log_second, ndim=1, infinite=True)
         if first.shape != second.shape:
-            raise InputError(f"the laws must be equally long, got {first.size} and {second.size}")
+            raise InputError(
+                f"the distributions must be equally long, got {first.size} and {second.size}"
+            )
         self._directions = [_positive_losses(first, second), _positive_losses(second, first)]
         largest = max(losses.max(initial=0) for losses, _ in self._directions)
         super().__init__(kind=kind, neighbours=neighbours, pure_epsilon=float(largest))

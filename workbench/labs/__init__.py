@@ -1,6 +1,7 @@
 """The framework for labs, ours and anyone's: settings in, a summary and tables out."""
 
 from workbench.labs import settings
+from workbench.labs.files import load
 from workbench.labs.lab import Lab, Preset
 from workbench.labs.parts import Part, part, shared
 from workbench.labs.registry import PluginWarning, available, find
@@ -18,6 +19,7 @@ __all__ = [
     "Value",
     "available",
     "find",
+    "load",
     "part",
     "settings",
     "shared",

@@ -1,14 +1,15 @@
-"""A lab's settings as a link and as Python. Neither ever holds or names a file on the server."""
+"""A lab's settings as a link and as Python. Neither holds a path on the server."""
 
+import sys
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
 from workbench.core import InputError, checks
-from workbench.labs import Lab
+from workbench.labs import Lab, files, registry
 from workbench.labs.setting_types import File
 
 # Servers and proxies refuse much longer addresses.
-LONGEST_QUERY = 7_000
+MAX_QUERY_LENGTH = 7_000
 
 
 def to_query(lab: Lab) -> str | None:
@@ -21,7 +22,7 @@ def to_query(lab: Lab) -> str | None:
             if not isinstance(settings[name], File)
         }
     )
-    return query if len(query) <= LONGEST_QUERY else None
+    return query if len(query) <= MAX_QUERY_LENGTH else None
 
 
 def from_query(lab: type[Lab], query: Mapping[str, str]) -> tuple[Lab, dict[str, str]]:
@@ -47,5 +48,20 @@ def to_python(lab: Lab) -> str:
             lines.append(f"    {name}={value!r},")
         elif value is not None:
             lines.append(f"    {name}={value.name!r},  # the path to your copy of this file")
-    call = "\n".join([f"result = workbench.run(\n    {lab.key!r},", *lines, ")"])
-    return f"import workbench\n\n{call}\nprint(result.answer)\nprint(result.values)\n"
+    setup, named = lab_in_python(type(lab))
+    call = "\n".join([f"result = workbench.run(\n    {named},", *lines, ")"])
+    return f"import workbench\n{setup}\n{call}\nprint(result.answer)\nprint(result.values)\n"
+
+
+def lab_in_python(lab: type[Lab]) -> tuple[str, str]:
+    """Return the lines that a script needs after its imports, and the expression for a lab."""
+    if (name := files.file_name(lab)) is not None:
+        found = f"lab = load({name!r})[{lab.key!r}]  # the path to your copy of this file"
+        return f"from workbench.labs import load\n\n{found}\n", "lab"
+    if registry.is_registered(lab):
+        return "", repr(lab.key)
+    if getattr(sys.modules.get(lab.__module__), lab.__name__, None) is lab and (
+        lab.__module__ != "__main__"
+    ):
+        return f"from {lab.__module__} import {lab.__name__}\n", lab.__name__
+    return f"\n# Define {lab.__name__} first, as in your notebook or script.", lab.__name__

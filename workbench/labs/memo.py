@@ -17,16 +17,16 @@ class _Entry:
 
 
 class Memo:
-    """Keeps the last few results on each shelf; threads wanting the same one compute it once."""
+    """Keeps the last few results of each method; threads wanting the same one compute it once."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._shelves: defaultdict[str, OrderedDict[Hashable, _Entry]] = defaultdict(OrderedDict)
+        self._by_method: defaultdict[str, OrderedDict[Hashable, _Entry]] = defaultdict(OrderedDict)
 
-    def get(self, shelf: str, key: Hashable, compute: Callable[[], Any], keep: int) -> Any:
+    def get(self, method: str, key: Hashable, compute: Callable[[], Any], keep: int) -> Any:
         """Return the stored result, computing it if need be. Failures are not stored."""
         with self._lock:
-            entries = self._shelves[shelf]
+            entries = self._by_method[method]
             entry = entries.setdefault(key, _Entry())
             entries.move_to_end(key)
             while len(entries) > keep:

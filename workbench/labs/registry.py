@@ -6,11 +6,12 @@ from functools import cache
 from importlib import metadata
 
 from workbench.core import InputError
-from workbench.core.errors import not_one_of
+from workbench.core.errors import not_one_of, shown
 from workbench.labs import declaration
 from workbench.labs.lab import Lab
 
 ENTRY_POINT_GROUP = "workbench.labs"
+BUILT_IN_PACKAGE = "workbench.builtin_labs."
 # In teaching order. Links and sweep specs store these keys, so they never change.
 BUILT_IN = {
     "spr": "workbench.builtin_labs.spr.lab:SprLab",
@@ -78,6 +79,11 @@ def find(name: str) -> type[Lab]:
         return lab
     if isinstance(name, str) and name in plugins():
         return plugins()[name]
+    if isinstance(name, str) and name.endswith(".py"):
+        raise InputError(
+            f"lab must be a key, not a file, got {shown(name)}; install the lab as a plug-in, "
+            "or take its class from workbench.labs.load"
+        )
     raise not_one_of("lab", name, available())
 
 

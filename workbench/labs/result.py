@@ -15,14 +15,40 @@ from workbench.labs.summary import Scalar, Summary
 
 @dataclass(frozen=True)
 class Result:
-    """A lab's answer at one choice of settings."""
+    """A lab's answer at one choice of settings, as `workbench.run` returns it.
+
+    Parameters
+    ----------
+    lab
+        The lab, with its settings.
+    summary
+        Its answer, values, warnings and notes.
+
+    Examples
+    --------
+    >>> from workbench import labs
+    >>> result = Result.of(labs.find("spr")(epsilon=2))
+    >>> result.settings["epsilon"], "respondents" in result.tables
+    (2.0, True)
+    """
 
     lab: Lab
     summary: Summary
 
     @classmethod
     def of(cls, lab: Lab) -> Self:
-        """Compute the summary, and nothing else."""
+        """Compute a lab's summary, and none of its tables.
+
+        Parameters
+        ----------
+        lab
+            The lab, with its settings.
+
+        Returns
+        -------
+        Result
+            Its final answer.
+        """
         *_, summary = lab.summaries()
         return cls(lab, summary)
 
@@ -38,7 +64,7 @@ class Result:
 
     @property
     def kinds(self) -> dict[str, str]:
-        """Whether each figure is exact, a bound or an estimate."""
+        """Whether each value is exact, a bound or an estimate."""
         return {name: str(value.kind) for name, value in self.summary.values.items() if value.kind}
 
     @property
@@ -52,11 +78,28 @@ class Result:
         return [name for name in self.lab.parts() if self.lab.offers(name)]
 
     def table(self, name: str) -> pd.DataFrame:
-        """Compute one of the lab's tables."""
+        """Compute one of the lab's tables.
+
+        Parameters
+        ----------
+        name
+            One of `tables`.
+
+        Returns
+        -------
+        DataFrame
+            The whole table, unrounded.
+        """
         return deque(self.lab.stream(name), maxlen=1).pop()
 
     def to_json(self) -> str:
-        """Return the settings and the summary. Infinity and NaN, which JSON lacks, become text."""
+        """Write the settings and the summary as JSON.
+
+        Returns
+        -------
+        str
+            The record. Infinity and NaN, which JSON lacks, are written as text.
+        """
         declared = self.lab.settings()
         settings = {
             name: declared[name].spell(value) if isinstance(value, UserFile) else value

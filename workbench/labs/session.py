@@ -1,7 +1,7 @@
 """One visitor's live lab: what they asked for, what is being worked out, and what is ready.
 
-Three lanes, each a thread that lives only while it has work, compute the summary, the quick
-tables and the slow ones. A lane always takes the newest request, and a result is kept only if it
+Three queues, each with a thread that lives only while it has work, compute the summary, the quick
+tables and the slow ones. A queue always takes the newest request, and a result is kept only if it
 is still wanted, so a stale one never replaces a newer one. No thread or result is shared between
 visitors. Nothing here knows about Panel or ipywidgets.
 """
@@ -21,9 +21,9 @@ from workbench.labs import Diagnostics, Lab, Result
 State = Literal["waiting", "running", "done", "failed", "cancelled", "on request"]
 BUSY: tuple[State, ...] = ("waiting", "running")
 
-_TICK = 0.25
+_PROGRESS_SECONDS = 0.25
 # Slow work waits this long after a change, so that it does not compete with a moving slider.
-_SETTLE = 0.25
+_DEBOUNCE_SECONDS = 0.25
 _LOG = logging.getLogger(__name__)
 
 
@@ -82,16 +82,17 @@ class Session:
         self.notify: Callable[[], object] = lambda: None
         self._parts = parts
         self._changed = threading.Condition()
-        self._lanes: set[str] = set()
+        self._queues: set[str] = set()
         self._wanted = lab
-        self._insisted: Collection[str] = lab.settings()
+        # The settings that the visitor just gave: a wrong pick among them is an error, not moved.
+        self._explicit: Collection[str] = lab.settings()
         self._options: dict[str, Mapping[str, str]] = {}
         self._rejected: dict[str, str] = {}
         self._summary = Task(None)
         self._result: Result | None = None
         self._tasks: dict[str, Task] = {}
         self._pinned: Snapshot | None = None
-        self._quiet_at = 0.0
+        self._slow_work_at = 0.0
 
     def start(self) -> None:
         """Begin on the first settings."""
@@ -108,7 +109,7 @@ class Session:
             else:
                 self._rejected.pop(name, None)
                 if wanted.values_of([name]) != self._wanted.values_of([name]):
-                    self._ask(wanted, insisted=[name])
+                    self._ask(wanted, explicit=[name])
                     return
         self.notify()
 
@@ -122,7 +123,7 @@ class Session:
         with self._changed:
             self._rejected.clear()
             values = self._wanted.configure({}, preset=preset).all_values()
-            self._ask(self._wanted.replace(**values), insisted=values)
+            self._ask(self._wanted.replace(**values), explicit=values)
 
     def resume(self, parts: Collection[str] | None = None) -> None:
         """Compute the named tables on request or, without names, whatever was cancelled."""
@@ -182,52 +183,52 @@ class Session:
                 self._pinned,
             )
 
-    def _ask(self, wanted: Lab, insisted: Collection[str]) -> None:
-        self._wanted, self._insisted = wanted, insisted
+    def _ask(self, wanted: Lab, explicit: Collection[str]) -> None:
+        self._wanted, self._explicit = wanted, explicit
         self._rejected = {
             name: message for name, message in self._rejected.items() if name in wanted.settings()
         }
         self._summary.state = "cancelled"
         self._summary = Task(None)
-        self._quiet_at = time.monotonic() + _SETTLE
+        self._slow_work_at = time.monotonic() + _DEBOUNCE_SECONDS
         self._dispatch()
 
     def _busy(self) -> bool:
         return any(task.state in BUSY for task in (self._summary, *self._tasks.values()))
 
     def _dispatch(self) -> None:
-        for lane in ("summary", "quick", "slow", "ticker"):
-            if lane not in self._lanes and (self._next(lane) or lane == "ticker"):
-                self._lanes.add(lane)
-                work = self._tick if lane == "ticker" else self._drain
-                threading.Thread(target=work, args=(lane,), daemon=True).start()
+        for queue in ("summary", "quick", "slow", "ticker"):
+            if queue not in self._queues and (self._next(queue) or queue == "ticker"):
+                self._queues.add(queue)
+                work = self._tick if queue == "ticker" else self._drain
+                threading.Thread(target=work, args=(queue,), daemon=True).start()
 
-    def _next(self, lane: str) -> tuple[str, Task] | None:
-        if lane == "summary":
+    def _next(self, queue: str) -> tuple[str, Task] | None:
+        if queue == "summary":
             return ("", self._summary) if self._summary.state == "waiting" else None
         declared = self._wanted.parts()
         for name, task in self._tasks.items():
-            if task.state == "waiting" and lane == ("slow" if declared[name].slow else "quick"):
+            if task.state == "waiting" and queue == ("slow" if declared[name].slow else "quick"):
                 return name, task
         return None
 
-    def _tick(self, lane: str) -> None:
+    def _tick(self, queue: str) -> None:
         """Show progress now and then. Work that ends sooner repaints once, without flicker."""
         while True:
             with self._changed:
-                if self._changed.wait_for(lambda: not self._busy(), _TICK):
-                    self._lanes.remove(lane)
+                if self._changed.wait_for(lambda: not self._busy(), _PROGRESS_SECONDS):
+                    self._queues.remove(queue)
                     return
             self.notify()
 
-    def _drain(self, lane: str) -> None:
+    def _drain(self, queue: str) -> None:
         while True:
             with self._changed:
-                while lane == "slow" and (pause := self._quiet_at - time.monotonic()) > 0:
+                while queue == "slow" and (pause := self._slow_work_at - time.monotonic()) > 0:
                     self._changed.wait(pause)
-                if (found := self._next(lane)) is None:
-                    self._lanes.remove(lane)
-                    quick_tables_follow = lane == "summary" and "quick" in self._lanes
+                if (found := self._next(queue)) is None:
+                    self._queues.remove(queue)
+                    quick_tables_follow = queue == "summary" and "quick" in self._queues
                     break
                 name, task = found
                 task.state = "running"
@@ -285,7 +286,7 @@ class Session:
                 self._options[name] = options
                 if getattr(lab, name) in options:
                     continue
-                if name in self._insisted or not options:
+                if name in self._explicit or not options:
                     break
                 lab = self._wanted = lab.replace(**{name: next(iter(options))})
             return self._settle_picks(task, lab)

@@ -32,15 +32,51 @@ def run(
     retry_failed: bool = False,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """Compute a lab's summary at every combination in `grid`, and return a row for each.
+    """Compute a lab's summary at every combination of some of its settings.
 
-    `grid` maps settings to lists, or to ranges such as
-    `{"start": 0.1, "stop": 10, "points": 20, "scale": "log"}`. With `out`, rows are stored as
-    they arrive, and points already in that folder are not computed again, unless they failed
-    and `retry_failed` is on. A failed point has its reason in the `error` column.
+    Parameters
+    ----------
+    lab
+        One of `workbench.labs.available()`, or any `Lab` class, which is sent to the workers.
+    grid
+        Each swept setting's values: a list, or a range such as
+        `{"start": 0.1, "stop": 10, "points": 20, "scale": "log"}`. At most 1,000,000 points in all.
+    fixed
+        The settings that are the same at every point.
+    out
+        A folder in which rows are stored as they arrive. Points already there are not computed
+        again.
+    preset
+        The key of the lab's preset to start from.
+    repeats
+        How many times to compute each point, each on another seed.
+    seed
+        The number from which each point's seed is derived.
+    workers
+        The number of local processes. By default, one for each core.
+    scheduler
+        The address of a Dask scheduler, or a client, to use in place of local processes.
+    wait
+        How many seconds to wait whenever the scheduler has no workers.
+    retry_failed
+        Whether to compute again the points in `out` that failed.
+    progress
+        Whether to show progress. By default, only in a terminal or a notebook.
 
-    The work runs on `workers` local processes, by default one for each core, or on `scheduler`,
-    an address or a Dask client, waiting at most `wait` seconds whenever that has no workers.
+    Returns
+    -------
+    DataFrame
+        A row for each point, with its settings, its values and their kinds. A failed point has its
+        reason in the `error` column.
+
+    Raises
+    ------
+    ClusterError
+        If the cluster is lost. `out` keeps the finished points.
+
+    Examples
+    --------
+    >>> table = run("spr", {"epsilon": [1, 2, 4]}, out="results")  # doctest: +SKIP
     """
     spec = Spec.of(lab, grid, fixed, preset=preset, repeats=repeats, seed=seed)
     points, status = Points(spec), Status(spec.size)

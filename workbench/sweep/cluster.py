@@ -27,7 +27,16 @@ _THREAD_VARIABLES = (
 
 
 class ClusterError(RuntimeError):
-    """The cluster could not carry on. A sweep's folder keeps every point finished before it."""
+    """The cluster could not carry on. A sweep's folder keeps every point finished before it.
+
+    Examples
+    --------
+    >>> from workbench import sweep
+    >>> try:  # doctest: +SKIP
+    ...     table = sweep.run("spr", {"epsilon": [1, 2]}, out="results")
+    ... except ClusterError:
+    ...     table = sweep.load("results")
+    """
 
 
 @contextmanager
@@ -116,11 +125,13 @@ _clusters: dict[int, _LocalCluster] = {}
 
 @contextmanager
 def _local(workers: int | None, points: int) -> Iterator[Any]:
-    least, most = (workers, workers) if workers else (min(threads.count(), points), threads.count())
+    fewest, limit = (
+        (workers, workers) if workers else (min(threads.count(), points), threads.count())
+    )
     with _lock:
         for size in [size for size, cluster in _clusters.items() if not cluster.alive()]:
             _clusters.pop(size).close()
-        size = max((size for size in _clusters if least <= size <= most), default=least)
+        size = max((size for size in _clusters if fewest <= size <= limit), default=fewest)
         if size not in _clusters:
             _close_idle()
             _clusters[size] = _LocalCluster(size)

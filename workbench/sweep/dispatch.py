@@ -25,10 +25,11 @@ from workbench.sweep.table import Rows
 from workbench.sweep.worker import Batch
 
 _BATCH_SECONDS = 0.5
-_DRIVER_SECONDS = 0.02  # generous, for one batch; a large cluster gets longer ones
-_LARGEST_BATCH = 5_000
+# At most what the driver spends on a batch. On a large cluster, batches lengthen so it keeps up.
+_DRIVER_SECONDS = 0.02
+_MAX_BATCH = 5_000
 _TICK = 0.2
-_CENSUS_SECONDS = 1.0
+_RECOUNT_SECONDS = 1.0
 _HANDOVER_SECONDS = 30.0
 _KILLED = "the worker died each time it ran this point; it may have run out of memory"
 
@@ -53,7 +54,7 @@ class Dispatcher:
         self._left = len(indices)
         self._batch_size = 1
         self._counted_at = -math.inf
-        self._staffed_at = time.monotonic()
+        self._had_workers_at = time.monotonic()
 
     def batches(self) -> Generator[Batch | None, None, None]:
         """Yield results as they come, and None a few times a second while none do."""
@@ -88,7 +89,7 @@ class Dispatcher:
         return self._client.submit(function, workbench.__version__, *arguments, key=key, **options)
 
     def _fill(self, job: Any) -> None:
-        self._census()
+        self._count_workers()
         if self._suspects or any(task.alone for task in self._running.values()):
             if self.threads and not self._running:
                 self._start(job, self._suspects.popleft(), next(iter(self.threads)), alone=True)
@@ -119,16 +120,16 @@ class Dispatcher:
         self._running[future] = _Task(indices, address, alone)
         future.add_done_callback(self._finished.put)
 
-    def _census(self) -> None:
+    def _count_workers(self) -> None:
         now = time.monotonic()
-        if self.threads and now - self._counted_at < _CENSUS_SECONDS:
+        if self.threads and now - self._counted_at < _RECOUNT_SECONDS:
             return
         if self._client.status != "running":
             raise OSError(f"its client is {self._client.status}")
         self.threads, self._counted_at = self._client.nthreads(), now
         if self.threads:
-            self._staffed_at = now
-        elif now - self._staffed_at > self._wait:
+            self._had_workers_at = now
+        elif now - self._had_workers_at > self._wait:
             raise ClusterError(f"the scheduler has had no worker for {self._wait:g} seconds")
 
     def _collect(self) -> Batch | None:
@@ -160,7 +161,7 @@ class Dispatcher:
         if done < len(task.indices):
             self._waiting.appendleft(task.indices[done:])
         fitting = int(self._seconds * done / max(batch.seconds, 1e-6))
-        self._batch_size = max(1, min(fitting, 8 * self._batch_size, _LARGEST_BATCH))
+        self._batch_size = max(1, min(fitting, 8 * self._batch_size, _MAX_BATCH))
         self._left -= done
         return batch
 

@@ -33,7 +33,22 @@ _SAVE_EVERY = 1.0  # seconds
 
 
 def load(folder: str | PathLike[str]) -> pd.DataFrame:
-    """Return every point in a sweep's folder, finished or not, in the order of its last grid."""
+    """Read a sweep's folder, finished or not.
+
+    Parameters
+    ----------
+    folder
+        What `run` was given as `out`.
+
+    Returns
+    -------
+    DataFrame
+        Every stored point, in the order of the last grid.
+
+    Examples
+    --------
+    >>> load("results").plot(x="epsilon", y="respondents")  # doctest: +SKIP
+    """
     path = Path(folder).expanduser()
     manifest = _read_manifest(path)
     if manifest is None:

@@ -56,7 +56,8 @@ class Points:
         if name not in self._known:
             return []
         deciding = self._deciding(name)
-        # Of the other axes, only whether they are blank can change which choices are implied.
+        # An axis that `name` does not depend on matters only through `configure`, which asks
+        # whether its value is blank, so one blank and one other value are enough.
         choices = [
             axis.values if other in deciding else {v is None: v for v in axis.values}.values()
             for other, axis in self.spec.grid.items()
@@ -86,14 +87,14 @@ class Points:
 
     def _seed(self, settings: Mapping[str, Any], repeat: int, low: float, high: float) -> int:
         if self._seed_given:  # every point of a repeat then shares its randomness
-            mattering = {"seed": settings["seed"]}
+            hashed = {"seed": settings["seed"]}
         else:  # without the device, so that a GPU repeats the CPU's experiment
-            mattering = {
+            hashed = {
                 name: value
                 for name, value in settings.items()
                 if name not in ("device", "seed") and self.uses(settings, name)
             }
-        draw = int.from_bytes(_digest(f"seed {self.spec.seed}", repeat, mattering))
+        draw = int.from_bytes(_digest(f"seed {self.spec.seed}", repeat, hashed))
         return int(low) + draw % (min(int(high), _MAX_SEED) - int(low) + 1)
 
 

@@ -10,18 +10,17 @@ from typing import Any, Self
 
 import tomli_w
 
-from workbench import labs
 from workbench.core import InputError, checks
 from workbench.core.errors import shown
 from workbench.datasets import UserFile
-from workbench.labs import Lab
+from workbench.labs import Lab, registry
+from workbench.labs.declaration import SWEEP_COLUMNS
 from workbench.labs.setting_types import File
 from workbench.sweep import axes
 from workbench.sweep.axes import MAX_POINTS, Axis
 
 SPEC_FORMAT = 1
 MAX_CHARACTERS = 1_000_000_000
-OWN_COLUMNS = ("repeat", "answer", "warnings", "notes", "error", "point")
 _KEYS = ("format", "lab", "preset", "seed", "repeats", "fixed", "grid")
 _MAX_SPEC_BYTES = 50_000_000
 _INT64 = 2**63 - 1
@@ -50,12 +49,9 @@ class Spec:
         seed: int | None = 0,
     ) -> Self:
         """Check every name and value, and the size of the whole."""
-        if not (isinstance(lab, type) and issubclass(lab, Lab)):
-            lab = labs.find(lab)
-        if not isinstance(getattr(lab, "key", None), str):
-            raise InputError(f"lab {lab.__name__} needs a `key`, which names it in the results")
+        lab = registry.resolve(lab)
         known = lab.settings()
-        if taken := [name for name in known if name in OWN_COLUMNS]:
+        if taken := [name for name in known if name in SWEEP_COLUMNS]:
             raise InputError(f"setting {taken[0]!r} has the name of one of a sweep's own columns")
         grid, fixed = _settings("grid", grid, lab), _settings("fixed", fixed, lab)
         if twice := [name for name in grid if name in fixed]:
@@ -88,12 +84,12 @@ class Spec:
             return self.grid[name].values
         return (self.fixed[name],) if name in self.fixed else ()
 
-    def check_size(self, most: int) -> None:
-        """Refuse a sweep of more than `most` points."""
-        if self.size > most:
+    def check_size(self, limit: int) -> None:
+        """Refuse a sweep of more than `limit` points."""
+        if self.size > limit:
             factors = " × ".join(f"{length:,}" for length in self.shape if length > 1)
             detail = f" ({factors})" if "×" in factors else ""
-            raise InputError(f"the grid has {self.size:,} points{detail}; the limit is {most:,}")
+            raise InputError(f"the grid has {self.size:,} points{detail}; the limit is {limit:,}")
 
     def written(self) -> dict[str, Any]:
         """Return the spec as plain data, with files by name."""
@@ -140,7 +136,23 @@ class Spec:
 
 
 def read_spec(path: str | PathLike[str]) -> dict[str, Any]:
-    """Read a TOML spec as the keyword arguments of `run`. Its files are relative to itself."""
+    """Read a sweep's TOML spec. Reading one never runs a file: it names its lab by key.
+
+    Parameters
+    ----------
+    path
+        The spec. The files that it names are relative to it.
+
+    Returns
+    -------
+    dict
+        The keyword arguments of `run`.
+
+    Examples
+    --------
+    >>> from workbench import sweep
+    >>> table = sweep.run(**read_spec("examples/sweeps/spr.toml"))  # doctest: +SKIP
+    """
     location = Path(path).expanduser()
     try:
         with location.open("rb") as file:
@@ -160,7 +172,7 @@ def read_spec(path: str | PathLike[str]) -> dict[str, Any]:
         checks.one_of("each key at the top of a spec", key, _KEYS)
     if "lab" not in found:
         raise InputError(f'spec {str(path)!r} names no lab; begin it with a line like lab = "spr"')
-    lab = labs.find(found["lab"])
+    lab = registry.find(found["lab"])
     for table in ("fixed", "grid"):
         for name, value in _settings(table, found.get(table), lab).items():
             if isinstance(lab.settings()[name], File):

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from workbench.core.formatting import Rounding
 from workbench.labs import Lab, Summary
+from workbench.labs.declaration import SWEEP_COLUMNS
 from workbench.labs.setting_types import Flag, Number, Setting
 from workbench.labs.summary import Scalar
 from workbench.sweep.axes import cell
 from workbench.sweep.points import Point
-from workbench.sweep.spec import OWN_COLUMNS
 
 # Each field's metadata holds its role and its place among the fields of that role.
 _ROLES = (b"setting", b"repeat", b"value", b"kind", b"outcome")
@@ -48,7 +48,7 @@ class Rows:
         row["warnings"] = "\n".join(summary.warnings) or None
         row["notes"] = "\n".join(summary.notes) or None
         for place, (name, value) in enumerate(summary.values.items()):
-            taken = name in self._known or name in OWN_COLUMNS or name.endswith("_kind")
+            taken = name in self._known or name in SWEEP_COLUMNS or name.endswith("_kind")
             column = f"{name}_value" if taken else name
             self.labels.add(Label(column, value.label, value.rounding))
             self._put(row, column, value.value, (b"value", place))

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
@@ -20,7 +21,7 @@ from workbench.sweep.points import Points
 from workbench.sweep.spec import Spec
 from workbench.sweep.table import Label, Rows
 
-_LONGEST_ERROR = 2_000
+_MAX_ERROR_LENGTH = 2_000
 
 
 class Job:
@@ -53,9 +54,8 @@ class Batch:
 
 def pack(points: Points) -> bytes:
     """Return a job as bytes, so that the scheduler need not import its lab."""
-    from distributed.protocol.pickle import dumps  # which also carries a lab made in a notebook
-
-    return bytes(dumps(Job(points.spec, inputs.fetched(points))))
+    # Unlike pickle, this carries a lab from a notebook or a file, which workers cannot import.
+    return bytes(cloudpickle.dumps(Job(points.spec, inputs.fetched(points))))
 
 
 def unpack(version: str, packed: bytes) -> Job:
@@ -78,7 +78,7 @@ def compute(version: str, job: Job, indices: Ints, budget: float) -> Batch:
                 summary = Result.of(job.lab_at(point.settings)).summary
             except Exception as error:
                 prefix = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-                rows.fail(point, f"{prefix}{error}"[:_LONGEST_ERROR])
+                rows.fail(point, f"{prefix}{error}"[:_MAX_ERROR_LENGTH])
             else:
                 rows.add(point, summary)
             if time.monotonic() - started > budget:

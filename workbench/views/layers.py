@@ -9,14 +9,20 @@ import pandas as pd
 
 from workbench.views import style
 
-Axis = tuple[str, str]  # a column, and its label
+__all__ = ["DELTA", "EPSILON", "EPSILON_TICKS", "Axis", "dots", "guessing", "level", "tradeoff"]
 
-EPSILON, DELTA = ("epsilon", "Privacy ε"), ("delta", "Privacy δ")
+Axis = tuple[str, str]
+"""A column, and its label."""
+EPSILON = ("epsilon", "Privacy ε")
+"""The axis of ε."""
+DELTA = ("delta", "Privacy δ")
+"""The axis of δ."""
+EPSILON_TICKS = [(tick, f"{tick:g}") for tick in (0.1, 0.2, 0.5, 1, 2, 5, 10)]
+"""Ticks for a log axis of ε."""
 RATES = (
     ("false_positive_rate", "False-positive rate"),
     ("false_negative_rate", "False-negative rate"),
 )
-EPSILON_TICKS = [(tick, f"{tick:g}") for tick in (0.1, 0.2, 0.5, 1, 2, 5, 10)]
 # Log axes cannot go much lower in a browser.
 MIN_DRAWN = 1e-300
 
@@ -39,7 +45,29 @@ def delta_floor(deltas: Any) -> float:
 
 
 def level(y: float, low: float, high: float, axes: tuple[Axis, Axis], label: str) -> Any:
-    """Return a horizontal line that, unlike an annotation, has a legend entry and is in range."""
+    """Draw a horizontal line that, unlike an annotation, has a legend entry and is kept in range.
+
+    Parameters
+    ----------
+    y
+        Its height.
+    low, high
+        Where it starts and ends.
+    axes
+        The chart's two axes.
+    label
+        Its legend entry.
+
+    Returns
+    -------
+    holoviews.Curve
+        The layer.
+
+    Examples
+    --------
+    >>> level(1e-5, 0, 5, (EPSILON, DELTA), "Target").label
+    'Target'
+    """
     line = hv.Curve(([low, high], [y, y]), [axes[0]], [axes[1]], label=label)
     return line.opts(color=style.REFERENCE, line_dash="dashed", line_width=1.5)
 
@@ -53,19 +81,84 @@ def dots(
     marker: str = "circle",
     size: int = 8,
 ) -> Any:
-    """Return labelled points."""
+    """Draw labelled points.
+
+    Parameters
+    ----------
+    x, y
+        Their coordinates.
+    axes
+        The chart's two axes.
+    label
+        Their legend entry.
+    colour
+        One of the colours in `style`.
+    marker
+        Bokeh's name for their shape.
+    size
+        In pixels.
+
+    Returns
+    -------
+    holoviews.Scatter
+        The layer.
+
+    Examples
+    --------
+    >>> len(dots([1], [1e-5], (EPSILON, DELTA), "Claimed", style.PUBLISHED))
+    1
+    """
     points = hv.Scatter(
         (np.asarray(x, float), np.asarray(y, float)), [axes[0]], [axes[1]], label=label
     )
     return points.opts(color=colour, marker=marker, size=size)
 
 
-def tradeoff(alarms: Any, misses: Any, label: str, colour: str, dash: str = "solid") -> Any:
-    """Return an attack's false-negative rate against its false-positive rate."""
-    curve = hv.Curve((np.asarray(alarms), np.asarray(misses)), [RATES[0]], [RATES[1]], label=label)
+def tradeoff(
+    false_positives: Any, false_negatives: Any, label: str, colour: str, dash: str = "solid"
+) -> Any:
+    """Draw a trade-off curve.
+
+    Parameters
+    ----------
+    false_positives, false_negatives
+        An attack's two error rates, as from `PrivacyProfile.tradeoff`.
+    label
+        Its legend entry.
+    colour
+        One of the colours in `style`.
+    dash
+        Bokeh's name for its dash.
+
+    Returns
+    -------
+    holoviews.Curve
+        The layer.
+
+    Examples
+    --------
+    >>> chart = tradeoff([0, 0.25, 1], [1, 0.25, 0], "Best attack", style.TIGHTEST) * guessing()
+    """
+    curve = hv.Curve(
+        (np.asarray(false_positives), np.asarray(false_negatives)),
+        [RATES[0]],
+        [RATES[1]],
+        label=label,
+    )
     return curve.opts(color=colour, line_dash=dash, line_width=2.5)
 
 
 def guessing() -> Any:
-    """Return the diagonal of a trade-off chart."""
+    """Draw the diagonal of a trade-off chart, which an attacker reaches with no data.
+
+    Returns
+    -------
+    holoviews.Curve
+        The layer.
+
+    Examples
+    --------
+    >>> guessing().label
+    'Guessing'
+    """
     return tradeoff([0, 1], [1, 0], "Guessing", style.REFERENCE, "dotted").opts(line_width=1.5)

@@ -10,7 +10,7 @@ import panel as pn
 from IPython.display import display
 
 from workbench.core import InputError, checks
-from workbench.views.notebook import explorer as notebook
+from workbench.views.notebook import explorer
 from workbench.views.render import markup
 from workbench.views.render.live_chart import LiveChart
 
@@ -18,14 +18,32 @@ __all__ = ["check", "live", "predict", "setup", "show"]
 
 
 def setup() -> None:
-    """Prepare the notebook for charts. Call it in the first cell."""
-    notebook.load_charts()
+    """Prepare the notebook for charts. Call it in the first cell.
+
+    Examples
+    --------
+    >>> setup()
+    """
+    explorer.load_charts()
 
 
 def live(draw: Callable[..., Any], *, height: int = 340, **controls: Any) -> None:
-    """Show ipywidgets above the chart that `draw` makes from their values, and keep it current.
+    """Show ipywidgets above a chart, and keep the chart current.
 
-    `draw` returns a HoloViews chart, or a chart and a sentence to print above it.
+    Parameters
+    ----------
+    draw
+        Takes the widgets' values by name. It returns a HoloViews chart, or a chart and a sentence
+        to print above it.
+    height
+        In pixels.
+    **controls
+        The widgets.
+
+    Examples
+    --------
+    >>> import holoviews as hv
+    >>> live(lambda slope: hv.Curve([0, slope]), slope=widgets.FloatSlider(1))  # doctest: +SKIP
     """
     chart, sentence = LiveChart(height), widgets.HTML()
 
@@ -46,16 +64,46 @@ def live(draw: Callable[..., Any], *, height: int = 340, **controls: Any) -> Non
         control.description = control.description or name
         control.style.description_width = "initial"
         control.observe(repaint, "value")
-    _display(notebook.flow(list(controls.values())), sentence, pn.ipywidget(chart.pane))
+    _display(explorer.flow(list(controls.values())), sentence, pn.ipywidget(chart.pane))
 
 
 def show(chart: Any, *, height: int = 340) -> None:
-    """Show a still chart in the workbench's frame."""
+    """Show a still chart in the workbench's frame.
+
+    Parameters
+    ----------
+    chart
+        A HoloViews element or overlay.
+    height
+        In pixels.
+
+    Examples
+    --------
+    >>> import holoviews as hv
+    >>> show(hv.Curve([0, 1, 4]))  # doctest: +SKIP
+    """
     live(lambda: chart, height=height)
 
 
 def predict(question: str, options: Sequence[str], *, answer: str, because: str) -> None:
-    """Ask the reader to commit to an option, and only then reveal the answer and its reason."""
+    """Ask the reader to commit to an option, and only then reveal the answer.
+
+    Parameters
+    ----------
+    question
+        What to predict.
+    options
+        The choices.
+    answer
+        The right one.
+    because
+        The reason, shown with it.
+
+    Examples
+    --------
+    >>> predict("Halve ε. The noise…", ["halves", "doubles"], answer="doubles",
+    ...         because="Its scale is 1/ε.")  # doctest: +SKIP
+    """
     checks.one_of("answer", answer, options)
     choices = widgets.RadioButtons(options=options, value=None, layout={"width": "98%"})
     verdict = widgets.HTML()
@@ -69,8 +117,21 @@ def predict(question: str, options: Sequence[str], *, answer: str, because: str)
 
 
 def check(given: object, expected: object, *, hint: str = "", rtol: float = 1e-3) -> None:
-    """Say whether an exercise's answer is right, without giving it away.
+    """Print whether an exercise's answer is right, without giving it away.
 
+    Parameters
+    ----------
+    given
+        The reader's answer, or `None` before they have tried.
+    expected
+        The right answer.
+    hint
+        Printed after a wrong answer.
+    rtol
+        The relative tolerance for numbers.
+
+    Examples
+    --------
     >>> check(None, 2), check(2.0001, 2), check(3, 2, hint="Halve four.")
     Not tried yet: replace None with your answer, and run the cell again.
     ✓ Right.
@@ -88,4 +149,4 @@ def check(given: object, expected: object, *, hint: str = "", rtol: float = 1e-3
 
 
 def _display(*children: Any) -> None:
-    display(widgets.VBox([notebook.stylesheet(), *children]).add_class("wb-root"))
+    display(widgets.VBox([explorer.stylesheet(), *children]).add_class("wb-root"))

@@ -1,26 +1,56 @@
-"""What `views/NAME.py` declares for its lab: `PANELS`, in page order, and `HOW_IT_WORKS`.
+"""What a lab's page module declares: `PANELS`, in page order, and `HOW_IT_WORKS`.
 
-Titles, captions and `HOW_IT_WORKS` (Markdown, with $$formulas$$) are ours, never a user's text.
+`HOW_IT_WORKS` is Markdown with $$formulas$$. It is not escaped, so it must hold no user's text.
 """
 
 import importlib
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 import pandas as pd
 
+from workbench.core import InputError
 from workbench.core.formatting import Rounding
 from workbench.labs import Lab
+
+__all__ = ["PREVIEW", "Chart", "Table"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Chart:
-    """A HoloViews element or overlay, drawn by `draw(*tables, **settings)`.
+    """A panel that draws some of a lab's tables with HoloViews.
 
-    Give it Bokeh options only; exports translate them. It repaints in place, which is several
-    times faster, for as long as its layers keep their types, labels and dimensions. Pinning
-    keeps its curves and points under the next result, unless `pin` is off.
+    Parameters
+    ----------
+    name
+        Its name in `workbench.explore` and in exported files.
+    title
+        Its heading.
+    caption
+        A sentence or two below it.
+    parts
+        The lab's tables that it needs.
+    draw
+        Called as `draw(*tables, **settings)`, it returns an element or an overlay. Give that
+        Bokeh options only: exports translate them, and warn of any that they cannot. It repaints
+        in place, which is several times faster, while its layers keep their types, labels and
+        dimensions.
+    settings
+        The lab's settings to pass to `draw`.
+    wide
+        Whether it fills the page's width.
+    height
+        In pixels.
+    pin
+        Whether pinning keeps its curves and points under the next result.
+
+    Examples
+    --------
+    >>> import holoviews as hv
+    >>> PANELS = [Chart(name="curve", title="δ(ε)", caption="", parts=("curve",), draw=hv.Curve)]
     """
 
     name: str
@@ -34,7 +64,20 @@ class Chart:
     pin: bool = True
 
     def of(self, lab: Lab, tables: Mapping[str, pd.DataFrame]) -> Any:
-        """Draw the chart, or return None if one of its tables is missing."""
+        """Draw the chart.
+
+        Parameters
+        ----------
+        lab
+            The lab whose settings `draw` gets.
+        tables
+            The lab's computed tables, by name.
+
+        Returns
+        -------
+        object
+            What `draw` returns, or `None` if one of the chart's tables is missing.
+        """
         if not tables.keys() >= set(self.parts):
             return None
         settings = {name: getattr(lab, name) for name in self.settings}
@@ -43,7 +86,32 @@ class Chart:
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    """A part shown as it is. `columns` picks and labels columns; `rounding` says which way."""
+    """A panel that shows one of a lab's tables.
+
+    Parameters
+    ----------
+    name
+        Its name in `workbench.explore`.
+    title
+        Its heading.
+    caption
+        A sentence or two below it.
+    part
+        The lab's table.
+    columns
+        The columns to show, each with its label. By default, all under their own names.
+    rounding
+        The columns that round "up", as ε, δ and noise must, or "down". Others round to nearest.
+    verbatim
+        Show every column, and round nothing.
+    wide
+        Whether it fills the page's width.
+
+    Examples
+    --------
+    >>> Table(name="t", title="δ(ε)", caption="", part="curve", rounding={"delta": "up"}).parts
+    ('curve',)
+    """
 
     name: str
     title: str
@@ -56,10 +124,12 @@ class Table:
 
     @property
     def parts(self) -> tuple[str, ...]:
+        """The lab's tables that it needs."""
         return (self.part,)
 
     @property
     def settings(self) -> tuple[str, ...]:
+        """The lab's settings that it needs: none."""
         return ()
 
 
@@ -73,6 +143,7 @@ PREVIEW = Table(
     verbatim=True,
     wide=True,
 )
+"""The panel for the first rows of a `TableLab`'s table."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +151,7 @@ class View:
     """How one lab is shown."""
 
     panels: tuple[Panel, ...]
-    how_it_works: str
+    how_it_works: str = ""
 
     @property
     def charts(self) -> dict[str, Chart]:
@@ -93,6 +164,46 @@ class View:
 
 
 def view_of(lab: type[Lab]) -> View:
-    """Return what the lab's module in `views` declares."""
-    module = importlib.import_module(lab.page or lab.__module__)
-    return View(tuple(module.PANELS), module.HOW_IT_WORKS)
+    """Return the page that a lab names, or else the one in its own module, or else its tables."""
+    if isinstance(lab.page, str) and "page" not in lab.settings():
+        return _declared(lab, importlib.import_module(lab.page))
+    for owner in lab.__mro__:
+        module = sys.modules.get(owner.__module__)
+        # A file or a notebook may define several labs, and panels for only one of them.
+        if module and any(
+            isinstance(panel, Panel) and lab.parts().keys() >= set(panel.parts)
+            for panel in getattr(module, "PANELS", ())
+        ):
+            return _declared(lab, module)
+    return tables_view(lab)
+
+
+def tables_view(lab: type[Lab]) -> View:
+    """Return the page of a lab that declares none: each of its tables."""
+    # Nothing says which way a column may be rounded, and rounding to nearest could understate ε.
+    return View(
+        tuple(
+            Table(name=name, title=part.title, caption="", part=name, verbatim=True)
+            for name, part in lab.parts().items()
+        )
+    )
+
+
+def _declared(lab: type[Lab], module: ModuleType) -> View:
+    view = View(tuple(getattr(module, "PANELS", ())), getattr(module, "HOW_IT_WORKS", ""))
+    if not hasattr(module, "PANELS") or not all(isinstance(p, Panel) for p in view.panels):
+        raise InputError(f"the page of {lab.key} needs PANELS, a list of Chart and Table panels")
+    names = [panel.name for panel in view.panels]
+    for panel in view.panels:
+        if names.count(panel.name) > 1:
+            raise InputError(f"the page of {lab.key} has two panels named {panel.name!r}")
+        for wanted, known, noun in (
+            (panel.parts, lab.parts(), "table"),
+            (panel.settings, lab.settings(), "setting"),
+        ):
+            if missing := [name for name in wanted if name not in known]:
+                raise InputError(
+                    f"the panel {panel.name!r} needs the {noun} {missing[0]!r}, "
+                    f"which the lab {lab.key} lacks"
+                )
+    return view

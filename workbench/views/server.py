@@ -14,54 +14,75 @@ from typing import Any
 import panel as pn
 
 from workbench import labs
-from workbench.core import InputError
+from workbench.core import InputError, checks
+from workbench.labs import Lab
 from workbench.views.dashboard import overview, shell
 from workbench.views.dashboard.lab_page import LabPage
-from workbench.views.panels import view_of
-from workbench.views.render import prose
+from workbench.views.dashboard.site import Site, query_arguments
+
+__all__ = ["app"]
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _LOG = logging.getLogger(__name__)
 
 
-def page(name: str) -> Any:
+def page(site: Site, name: str) -> Any:
     """Return a new visitor's page: a lab, "overview" or "sweeps"."""
     if name == "overview":
-        return overview.page()
+        return overview.page(site)
     if name == "sweeps":
-        from workbench.views.dashboard.sweeps import page as sweeps
+        from workbench.views.dashboard.sweeps.page import SweepsPage  # Dask is slow to import
 
-        return sweeps.page()
-    return LabPage(labs.find(name)).page
+        return SweepsPage(site).page
+    return LabPage(site, checks.one_of("lab", name, site.labs)).page
 
 
 def app(topic: str) -> Any:
-    """Return the page for a file in apps/. `?lab=NAME` picks among a topic's labs."""
-    names = tuple(name for name in labs.available() if labs.find(name).topic == topic)
-    chosen = shell.query_arguments().get("lab")
-    _warm_once(names)
-    token = shell.routes_by_topic.set(True)
-    try:
-        return page(chosen if chosen is not None and chosen in names else topic)
-    finally:
-        shell.routes_by_topic.reset(token)
+    """Build a visitor's page in a script for `panel serve`, as the files in apps/ do.
+
+    Parameters
+    ----------
+    topic
+        A topic, a lab's key, "overview" or "sweeps". In the address, `?lab=KEY` picks among a
+        topic's labs or, on the overview, among all labs.
+
+    Returns
+    -------
+    panel.viewable.Viewable
+        The page.
+
+    Examples
+    --------
+    >>> app("sprt").servable()  # doctest: +SKIP
+    """
+    site = _site_by_topic()
+    of_topic = tuple(key for key, lab in site.labs.items() if lab.topic == topic)
+    _warm_once(site, of_topic)
+    choices = site.labs if topic == "overview" else of_topic
+    chosen = query_arguments().get("lab", topic)
+    return page(site, chosen if chosen in choices else topic)
+
+
+@cache
+def _site_by_topic() -> Site:
+    return Site(map(labs.find, labs.available()), sweeps=True, by_topic=True)
 
 
 def serve(
     *,
     port: int,
     address: str,
-    only: Sequence[str] | None,
+    only: Sequence[type[Lab]] | None,
     origins: Sequence[str] | None,
     password: str | None,
     cookie_secret: str | None,
     show: bool,
     announce: Callable[[str], None],
 ) -> None:
-    """Serve the dashboard until interrupted."""
-    names = tuple(labs.find(name).key for name in only or labs.available())
-    routes = {"/": "overview", **{f"/{name}": name for name in names}}
-    if not only and shell.has_sweeps():
+    """Serve every lab and the sweeps page, or `only` these labs, until interrupted."""
+    site = Site(only or map(labs.find, labs.available()), sweeps=not only)
+    routes = {"/": "overview", **{f"/{key}": key for key in site.labs}}
+    if site.sweeps:
         routes["/sweeps"] = "sweeps"
     options: dict[str, Any] = {}
     if password is not None:
@@ -72,7 +93,7 @@ def serve(
         }
     try:
         server = pn.serve(
-            {route: _route(name, names if only else None) for route, name in routes.items()},
+            {route: _route(site, name) for route, name in routes.items()},
             port=port,
             address=address,
             websocket_origin=list(origins) if origins else None,
@@ -97,36 +118,28 @@ def serve(
         )
     if address not in _LOOPBACK and password is None:
         announce("There is no password: anyone who can reach this port can use it.")
-    _warm_once(names)
+    _warm_once(site, tuple(site.labs))
     if show:
         server.io_loop.add_callback(server.show, "/")
     server.run_until_shutdown()
 
 
-def _route(name: str, offered: Sequence[str] | None) -> Callable[[], Any]:
-    def build() -> Any:
-        token = shell.offered.set(offered)
-        try:
-            return page(name)
-        finally:
-            shell.offered.reset(token)
-
-    return build
+def _route(site: Site, name: str) -> Callable[[], Any]:
+    return lambda: page(site, name)  # Panel calls a function for each visitor, but not a partial
 
 
 @cache
-def _warm_once(names: tuple[str, ...]) -> None:
+def _warm_once(site: Site, keys: tuple[str, ...]) -> None:
     """Compile, or load from Numba's cache, behind a server that already answers."""
-    classes = [labs.find(name) for name in names]
-    for lab in classes:
-        prose.to_html(view_of(lab).how_it_works)
+    for key in keys:
+        site.view(key)
 
     def warm() -> None:
-        for lab in classes:
+        for key in keys:
             try:
-                lab.warm()
+                site.labs[key].warm()
             except Exception:
-                _LOG.exception("The %s lab could not be warmed", lab.key)
+                _LOG.exception("The %s lab could not be warmed", key)
 
     # The libraries are loaded for good; walking their objects would stall a repaint now and then.
     gc.freeze()

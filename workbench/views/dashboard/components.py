@@ -5,6 +5,7 @@ from typing import ClassVar
 import param
 from panel.custom import JSComponent
 
+from workbench.views.dashboard import patches
 from workbench.views.render import markup
 
 _HOST = (
@@ -27,28 +28,15 @@ class Html(JSComponent):  # type: ignore[misc]
 
 
 class Window(JSComponent):  # type: ignore[misc]
-    """Mends library faults, and reports a phone's narrow window. One goes on every page."""
+    """Runs the browser's patches, and reports a phone's narrow window. One goes on every page."""
 
     narrow = param.Boolean(default=False)
-    _esm = """
-    export function render({model}) {
-      // A chart added to a live page can be measured before its first layout, which throws.
-      const plot = Bokeh.require("models/plots/plot_canvas").PlotView.prototype
-      for (const name of ["_measure_layout", "_after_layout"]) {
-        const original = plot[name]
-        plot[name] = function() { if (this.layout != null) original.call(this) }
-      }
-      // Before 0.17, panel-material-ui opens a menu of choices only for a click.
-      addEventListener("keydown", (event) => {
-        const [box] = event.composedPath()
-        const closed = () => box.matches("div[role=combobox][aria-expanded=false]")
-        if (["Enter", " ", "ArrowDown", "ArrowUp"].includes(event.key) && box.matches && closed()) {
-          setTimeout(() => closed() && box.click())
-        }
-      }, true)
+    _esm = f"""
+    export function render({{model}}) {{
+      {patches.BROWSER_SCRIPT}
       // Changes made before the connection is ready never reach the server.
-      const report = () => { model.narrow = window.innerWidth < 600 }
+      const report = () => {{ model.narrow = window.innerWidth < 600 }}
       const document = model.document
       document.is_idle ? setTimeout(report) : document.idle.connect(report)
-    }
+    }}
     """

@@ -10,7 +10,7 @@ from workbench.datasets import UserFile
 from workbench.datasets.user_file import MAX_BYTES_UPLOADED
 from workbench.labs import Lab
 from workbench.labs.setting_types import Choice, File, Flag, Number, Pick, Setting, Text
-from workbench.views.dashboard import shell
+from workbench.views.dashboard import patches, shell
 from workbench.views.render import markup, sliders
 
 # Called with a setting's name, and a function that returns its new value or raises InputError.
@@ -41,7 +41,7 @@ class Control:
                 margin=(-8, 8, 0, 8),
                 sx=_PLAIN_SLIDER,
             )
-            self._slider._debounce = 1  # in ms; the session drops stale requests itself
+            patches.report_at_once(self._slider)
             self._slider.param.watch(self._slid, "value")
             self.view = shell.column(self._field, self._slider)
         if isinstance(setting, File):

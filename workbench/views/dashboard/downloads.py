@@ -12,10 +12,9 @@ import panel_material_ui as pmui
 from workbench.core import InputError
 from workbench.labs import Result, links
 from workbench.labs.session import Session, Snapshot
-from workbench.views.dashboard import shell
-from workbench.views.export import files as export
-from workbench.views.export import worker as export_worker
-from workbench.views.panels import Chart, View
+from workbench.views.dashboard import patches, shell
+from workbench.views.export import files, worker
+from workbench.views.panels import View
 from workbench.views.render import markup
 
 _LOG = logging.getLogger(__name__)
@@ -27,22 +26,22 @@ class Downloads:
     def __init__(self, session: Session, view: View) -> None:
         self._session = session
         self._lab = session.snapshot().wanted.key
-        self._charts = {panel.name: panel for panel in view.panels if isinstance(panel, Chart)}
+        self._page, self._charts = view, view.charts
         self._chart = pmui.Select(label="Chart", **shell.FIELD)
         self._table = pmui.Select(label="Table", **shell.FIELD)
         self._link = shell.html(css_classes=["link"])
         self._python = shell.html(css_classes=["python"])
         self._problem = shell.html()
-        charts = [self._button(kind.upper(), self._chart_as(kind)) for kind in export.CHART_FORMATS]
+        charts = [self._button(kind.upper(), self._chart_as(kind)) for kind in files.CHART_FORMATS]
+        self._chart_row = pn.Row(*charts, margin=0)
+        self._csv_button = self._button("CSV", self._csv)
         self.view = pn.Column(
             shell.html(markup.heading("Share and export")),
             self._link,
             self._chart,
-            pn.Row(*charts, margin=0),
+            self._chart_row,
             self._table,
-            pn.Row(
-                self._button("CSV", self._csv), self._button("HTML report", self._report), margin=0
-            ),
+            pn.Row(self._csv_button, self._button("HTML report", self._report), margin=0),
             self._problem,
             shell.fold("Python for this result", self._python),
             sizing_mode="stretch_width",
@@ -56,7 +55,7 @@ class Downloads:
         lab = state.result.lab
         self._link.object = (
             markup.tag("p", "note", "Link to this result") + markup.tag("div", "code", link)
-            if link
+            if link is not None
             else markup.tag("p", "note", "These settings are too long for a link; use the Python.")
         )
         self._python.object = markup.tag("pre", "code", links.to_python(lab))
@@ -65,6 +64,8 @@ class Downloads:
             chart for chart in self._charts.values() if state.tasks.keys() >= set(chart.parts)
         ]
         _offer(self._chart, {chart.title: chart.name for chart in drawable})
+        self._chart.visible = self._chart_row.visible = bool(drawable)
+        self._table.visible = self._csv_button.visible = bool(state.tasks)
 
     def _button(self, label: str, make: Callable[[Snapshot, Result], tuple[str, bytes]]) -> Any:
         def finish() -> tuple[str, bytes]:
@@ -79,7 +80,7 @@ class Downloads:
     def _csv(self, state: Snapshot, _: Result) -> tuple[str, bytes]:
         name = self._table.value
         _require(state, [name])
-        return f"{name}.csv", export.to_csv(state.tables[name])
+        return f"{name}.csv", files.to_csv(state.tables[name])
 
     def _chart_as(self, kind: str) -> Callable[[Snapshot, Result], tuple[str, bytes]]:
         def make(state: Snapshot, result: Result) -> tuple[str, bytes]:
@@ -90,9 +91,7 @@ class Downloads:
                 and state.pinned.result
                 and (state.pinned.result.lab, state.pinned.tables)
             )
-            content = export_worker.call(
-                export.chart_file, result.lab, state.tables, chart.name, kind, pinned
-            )
+            content = worker.call(files.chart_file, chart, result.lab, state.tables, kind, pinned)
             return f"{chart.name}.{kind}", content
 
         return make
@@ -100,7 +99,7 @@ class Downloads:
     def _report(self, state: Snapshot, result: Result) -> tuple[str, bytes]:
         if state.summary.state == "cancelled":
             raise InputError("the answer was cancelled; press Resume first")
-        return "report.html", export_worker.call(export.report, result, state.tables).encode()
+        return "report.html", worker.call(files.report, result, state.tables, self._page).encode()
 
 
 def download_button(label: str, make: Callable[[], tuple[str, bytes]], problem: Any) -> Any:
@@ -120,7 +119,7 @@ def download_button(label: str, make: Callable[[], tuple[str, bytes]], problem: 
         problem.object = ""
         return io.BytesIO(content)
 
-    button = FileDownload(
+    button = patches.FileDownload(
         label=label,
         callback=download,
         filename=label,
@@ -130,17 +129,6 @@ def download_button(label: str, make: Callable[[], tuple[str, bytes]], problem: 
         margin=(0, 8, 8, 0),
     )
     return button
-
-
-class FileDownload(pmui.FileDownload):  # type: ignore[misc]
-    """A download button whose callback may decline by returning None.
-
-    It keeps its parent's name, by which panel-material-ui 0.14 finds the browser's half.
-    """
-
-    def _sync_data(self, fileobj: Any) -> None:
-        if fileobj is not None:
-            super()._sync_data(fileobj)
 
 
 def _require(state: Snapshot, parts: Any) -> None:

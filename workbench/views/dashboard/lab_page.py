@@ -8,17 +8,18 @@ import panel as pn
 import panel_material_ui as pmui
 
 from workbench.labs import Lab, Result, links
+from workbench.labs.declaration import PAGE_ARGUMENTS
 from workbench.labs.session import Session, Snapshot
 from workbench.views.dashboard import shell
 from workbench.views.dashboard.controls import Form
 from workbench.views.dashboard.downloads import Downloads
 from workbench.views.dashboard.presets import PresetMenu
 from workbench.views.dashboard.repaints import Repaints
-from workbench.views.panels import Panel, view_of
+from workbench.views.dashboard.site import Site, query_arguments
+from workbench.views.panels import Panel
 from workbench.views.render import markup, prose
 from workbench.views.render.painter import Painter
 
-_PAGE_ARGUMENTS = ("theme", "lab")
 _DRAWING_SECONDS, _FOLLOW_MILLISECONDS = 0.12, 250
 _BUTTON = {"variant": "outlined", "size": "small", "margin": (0, 8, 0, 0)}
 
@@ -26,11 +27,10 @@ _BUTTON = {"variant": "outlined", "size": "small", "margin": (0, 8, 0, 0)}
 class LabPage:
     """One visitor's page, in `page`."""
 
-    def __init__(self, lab: type[Lab]) -> None:
-        query = shell.query_arguments()
-        self._kept = {name: query.pop(name) for name in _PAGE_ARGUMENTS if name in query}
+    def __init__(self, site: Site, key: str) -> None:
+        lab, view, query = site.labs[key], site.view(key), query_arguments()
+        self._kept = {name: query.pop(name) for name in PAGE_ARGUMENTS if name in query}
         first, rejected = links.from_query(lab, query)
-        view = view_of(lab)
         self._session = Session(first, view.parts)
         for name, message in rejected.items():
             self._session.reject(name, message)
@@ -48,17 +48,16 @@ class LabPage:
         self._cards = [_PanelCard(panel, self._session) for panel in view.panels]
         self._downloads = Downloads(self._session, view)
         self._export = shell.card(self._downloads.view, wide=False)
+        explanation = markup.heading("How it works") + prose.to_html(view.how_it_works)
         self.page = shell.page(
+            site,
             lab.title,
             [
                 shell.card(
                     shell.html(markup.tag("p", "lead", lab.question)), self._answer, self._actions()
                 ),
                 *(card.view for card in self._cards),
-                shell.card(
-                    shell.html(markup.heading("How it works") + prose.to_html(view.how_it_works)),
-                    wide=False,
-                ),
+                *([shell.card(shell.html(explanation), wide=False)] if view.how_it_works else []),
                 self._export,
             ],
             [self._errors, self._preset.view, self._form.view],
@@ -103,12 +102,15 @@ class LabPage:
             self._downloads.show(state, self._link(state.result.lab) if state.result else None)
 
     def _query(self, lab: Lab) -> str | None:
-        query = links.to_query(lab)
-        return query and "?" + "&".join(filter(None, [urlencode(self._kept), query]))
+        """Return the end of the page's address at these settings, or None if it is too long."""
+        if (query := links.to_query(lab)) is None:
+            return None
+        whole = "&".join(filter(None, [urlencode(self._kept), query]))
+        return whole and f"?{whole}"
 
     def _link(self, lab: Lab) -> str | None:
         query = self._query(lab)
-        return query and self._location.href.partition("?")[0] + query
+        return None if query is None else self._location.href.partition("?")[0] + query
 
     def _follow_in_address(self, lab: Lab) -> None:
         if lab is not self._linked:

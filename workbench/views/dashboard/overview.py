@@ -4,30 +4,28 @@ from typing import Any
 
 import panel_material_ui as pmui
 
-from workbench import labs
 from workbench.views.dashboard import shell
+from workbench.views.dashboard.site import Site
 from workbench.views.render import markup
 
 _INTRODUCTION = (
     "Each lab shows a published method, the tightest one we can compute, and an independent check "
-    "of the privacy claimed. Every privacy figure is marked as exact, a bound or an estimate."
+    "of the privacy claimed. Every privacy value is marked as exact, a bound or an estimate."
 )
 _SWEEPS = "How does any of these answers change over a grid of settings?"
 
 
-def page() -> Any:
+def page(site: Site) -> Any:
     """Return the overview for one visitor."""
-    entries = [
-        (name, labs.find(name).title, labs.find(name).question) for name in shell.lab_names()
-    ]
-    if shell.has_sweeps():
+    entries = [(key, title, site.labs[key].question) for key, title in site.titles.items()]
+    if site.sweeps:
         entries.append(("sweeps", "Sweeps", _SWEEPS))
     opening = markup.tag("p", "answer", "How little noise is enough, and how do you know?")
     cards = [shell.card(shell.html(opening + markup.tag("p", "question", _INTRODUCTION)))]
     for name, title, question in entries:
         link = pmui.Button(
             label=title,
-            href=shell.href(name),
+            href=site.href(name),
             target="_self",
             variant="outlined",
             end_icon="arrow_forward",
@@ -36,4 +34,4 @@ def page() -> Any:
         cards.append(
             shell.card(shell.html(markup.tag("p", "question", question)), link, wide=False)
         )
-    return shell.page(shell.NAME, cards)
+    return shell.page(site, shell.NAME, cards)

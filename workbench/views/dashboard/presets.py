@@ -23,6 +23,7 @@ class PresetMenu:
             label="Start from",
             options={**titles, "Your own settings": _OWN_SETTINGS},
             css_classes=["preset"],
+            visible=bool(titles),
             **shell.FIELD,
         )
         self.view.param.watch(self._chosen, "value")

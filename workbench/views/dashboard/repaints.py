@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import panel as pn
-import panel.io.document
 from tornado.websocket import WebSocketClosedError
 
 
@@ -58,29 +57,9 @@ class Repaints:
             self._paint()
 
 
-def _deliver_every_message() -> None:
-    """Mend Panel 1.9, which strands a message queued while the one before it is being written.
-
-    The earlier writer clears the flag that the later one looks for, and the page then stays at
-    "Updating…" until its next change. Panel 1.11 has another queue, without the fault.
-    """
-    queues: Any = panel.io.document
-    if not hasattr(queues, "_WRITE_MSGS"):
-        return
-    write = queues._dispatch_msgs
-
-    async def write_whatever_waits(document: Any) -> None:
-        if document in queues._WRITE_MSGS:
-            queues._WRITE_BLOCK[document] = True
-        await write(document)
-
-    queues._dispatch_msgs = write_whatever_waits
-
-
 def _is_worth_logging(record: logging.LogRecord) -> bool:
     """Drop the traceback of a repaint that was on its way when its visitor left."""
     return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
 
 
-_deliver_every_message()
 logging.getLogger("asyncio").addFilter(_is_worth_logging)

@@ -1,17 +1,15 @@
-"""What every dashboard page shares: the header, cards, and where the other pages are."""
+"""What every dashboard page shares: the header, the menu and the cards."""
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from typing import Any
-from urllib.parse import urlencode
 
 import panel as pn
 import panel_material_ui as pmui
-from panel.util import edit_readonly
 
-from workbench import labs
 from workbench.views import style
+from workbench.views.dashboard import patches
 from workbench.views.dashboard.components import Html, Window
+from workbench.views.dashboard.site import Site, query_arguments
 
 NAME = "DP Workbench"
 FIELD = {"sizing_mode": "stretch_width", "margin": (7, 0), "size": "small"}
@@ -40,36 +38,6 @@ _GRID = {
     "gap": "12px",
 }
 _TYPE = {"typography": {"button": {"textTransform": "none"}}}
-
-# `panel serve apps/*.py` has a route for each topic; `workbench serve` has one for each lab.
-routes_by_topic: ContextVar[bool] = ContextVar("routes_by_topic", default=False)
-offered: ContextVar[Sequence[str] | None] = ContextVar("offered", default=None)
-
-
-def lab_names() -> Sequence[str]:
-    """Return the labs that this server offers."""
-    return offered.get() or labs.available()
-
-
-def has_sweeps() -> bool:
-    return offered.get() is None
-
-
-def href(page: str) -> str:
-    """Return the relative address of a lab, of "sweeps" or of "overview", in the same theme."""
-    query = {"theme": "dark"} if query_arguments().get("theme") == "dark" else {}
-    route = "./" if page == "overview" and not routes_by_topic.get() else page
-    if routes_by_topic.get():
-        route = labs.find(page).topic if page in labs.available() else page
-        if route != page:
-            query["lab"] = page
-    return f"{route}?{urlencode(query)}" if query else route
-
-
-def query_arguments() -> dict[str, str]:
-    """Return the query that this page was opened with, as text."""
-    given = pn.state.session_args or {}
-    return {name: values[-1].decode(errors="replace") for name, values in given.items()}
 
 
 def html(text: str = "", **options: Any) -> Any:
@@ -103,15 +71,16 @@ def card(*contents: Any, wide: bool = True, **options: Any) -> Any:
     )
 
 
-def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
+def page(site: Site, title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
     """Return a page of cards. On a phone the sidebar starts closed, behind a button."""
-    entries = {"overview": "Overview", **{name: labs.find(name).title for name in lab_names()}}
-    if has_sweeps():
+    entries = {"overview": "Overview", **site.titles}
+    if site.sweeps:
         entries["sweeps"] = "Sweeps"
     menu = pmui.MenuButton(
         label="Labs",
         items=[
-            {"label": text, "href": href(name), "target": "_self"} for name, text in entries.items()
+            {"label": text, "href": site.href(name), "target": "_self"}
+            for name, text in entries.items()
         ],
         variant="text",
         sx={"color": "inherit"},
@@ -123,7 +92,7 @@ def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
     built = pmui.Page(
         title=title,
         meta_title=f"{title} · {NAME}" if title != NAME else NAME,
-        site_url=href("overview"),
+        site_url=site.href("overview"),
         header=[pn.layout.HSpacer(), menu],
         main=[column(opener, grid, window, margin=(12, 8), styles=_ANY_HEIGHT)],
         sidebar=[column(*sidebar, margin=(8, 14), styles=_ANY_HEIGHT)] if sidebar else [],
@@ -132,9 +101,7 @@ def page(title: str, cards: Sequence[Any], sidebar: Sequence[Any] = ()) -> Any:
         dark_theme=query_arguments().get("theme") == "dark",
         busy_indicator=None,
     )
-    # Material ties this to the whole server, so that any visitor's click would redraw every page.
-    with edit_readonly(built):
-        built.busy = False
+    patches.ignore_other_visitors(built)
 
     def fit_to_phone(_: Any) -> None:
         built.sidebar_open, opener.visible = False, bool(sidebar)

@@ -13,7 +13,7 @@ import workbench
 from workbench.core import InputError
 from workbench.labs import Lab, Result, links
 from workbench.views.export import figure
-from workbench.views.panels import Chart, view_of
+from workbench.views.panels import Chart, View, view_of
 from workbench.views.render import markup, prose
 
 CHART_FORMATS = ("svg", "pdf", "png")
@@ -45,29 +45,29 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 
 def chart_file(
-    lab: Lab, tables: Tables, name: str, kind: str, pinned: tuple[Lab, Tables] | None = None
+    chart: Chart, lab: Lab, tables: Tables, kind: str, pinned: tuple[Lab, Tables] | None = None
 ) -> bytes:
     """Return one of a lab's charts in one of `CHART_FORMATS`."""
-    chart = view_of(type(lab)).charts[name]
     under = chart.of(*pinned) if pinned and chart.pin else None
     return figure.render(chart.of(lab, tables), chart.title, kind, wide=chart.wide, pinned=under)
 
 
-def report(result: Result, tables: Tables) -> str:
+def report(result: Result, tables: Tables, view: View) -> str:
     """Return one HTML file that needs no network and runs no script."""
     lab, sections = result.lab, []
-    for panel in view_of(type(lab)).panels:
+    for panel in view.panels:
         if not all(map(lab.offers, panel.parts)):
             continue
         if not tables.keys() >= set(panel.parts):
             body = markup.heading(panel.title) + markup.tag("p", "note", "Not computed.")
         elif isinstance(panel, Chart):
-            image = base64.b64encode(chart_file(lab, tables, panel.name, "svg")).decode()
+            image = base64.b64encode(chart_file(panel, lab, tables, "svg")).decode()
             body = f'<img alt="{escape(panel.title)}" src="data:image/svg+xml;base64,{image}">'
         else:
             body = markup.heading(panel.title) + markup.table(panel, tables[panel.part])
         sections.append(body + markup.tag("p", "caption", panel.caption))
-    sections.append(markup.heading("How it works") + prose.to_html(view_of(type(lab)).how_it_works))
+    if view.how_it_works:
+        sections.append(markup.heading("How it works") + prose.to_html(view.how_it_works))
     sections.append(
         markup.heading("Python for this result")
         + markup.tag("pre", "code", links.to_python(lab))
@@ -85,20 +85,30 @@ def report(result: Result, tables: Tables) -> str:
 def save_all(
     result: Result, folder: str | PathLike[str], requested: Collection[str] = ()
 ) -> list[Path]:
-    """Write every export. Tables that wait to be asked for are computed only if `requested`."""
-    folder, lab = check_folder(folder), result.lab
-    names = [name for name in result.tables if not lab.parts()[name].on_request]
-    tables = {name: result.table(name) for name in dict.fromkeys([*names, *requested])}
+    """Write every export into a new or empty folder."""
+    checked = check_folder(folder)
+    return write(result, tables_to_save(result, requested), checked)
+
+
+def tables_to_save(result: Result, requested: Collection[str] = ()) -> Tables:
+    """Compute a result's tables; those that wait to be asked for, only if `requested`."""
+    names = [name for name in result.tables if not result.lab.parts()[name].on_request]
+    return {name: result.table(name) for name in dict.fromkeys([*names, *requested])}
+
+
+def write(result: Result, tables: Tables, folder: Path) -> list[Path]:
+    """Write a result, these of its tables, and the charts that they draw."""
+    lab, view = result.lab, view_of(type(result.lab))
     files = {
         "result.json": result.to_json().encode(),
         "reproduce.py": links.to_python(lab).encode(),
-        "report.html": report(result, tables).encode(),
+        "report.html": report(result, tables, view).encode(),
         **{f"{name}.csv": to_csv(table) for name, table in tables.items()},
     }
-    for name, chart in view_of(type(lab)).charts.items():
+    for name, chart in view.charts.items():
         if tables.keys() >= set(chart.parts):
             files |= {
-                f"{name}.{kind}": chart_file(lab, tables, name, kind) for kind in CHART_FORMATS
+                f"{name}.{kind}": chart_file(chart, lab, tables, kind) for kind in CHART_FORMATS
             }
     try:
         folder.mkdir(parents=True, exist_ok=True)

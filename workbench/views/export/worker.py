@@ -11,7 +11,9 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+
+import cloudpickle
 
 Value = TypeVar("Value")
 
@@ -28,15 +30,17 @@ def call(function: Callable[..., Value], *arguments: Any) -> Value:
             _pool = ProcessPoolExecutor(1, context, initializer=_follow_the_server)
         pool = _pool
     try:
-        return pool.submit(_run, function, *arguments).result()
+        # Unlike pickle, this carries a lab from a file, which that process cannot import.
+        return cast(Value, pool.submit(_run, cloudpickle.dumps((function, arguments))).result())
     except BrokenProcessPool:
         with _lock:
             _pool = None if _pool is pool else _pool
         raise
 
 
-def _run(function: Callable[..., Value], *arguments: Any) -> Value:
+def _run(packed: bytes) -> Any:
     try:
+        function, arguments = cloudpickle.loads(packed)
         return function(*arguments)
     except Exception as error:  # HoloViews raises errors that cannot be pickled
         raise RuntimeError(f"{type(error).__name__}: {error}") from error

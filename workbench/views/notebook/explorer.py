@@ -37,7 +37,23 @@ def stylesheet() -> Any:
 
 
 class Explorer:
-    """Shows itself as a cell's last value. `result` is what it shows, for use in later cells."""
+    """A lab as notebook widgets, from `workbench.explore`. It shows itself as a cell's last value.
+
+    Attributes
+    ----------
+    widget
+        The whole view, to place in a layout of your own.
+    controls
+        Each setting's widgets, by name: its `field` and, for some numbers, a `slider`.
+
+    Examples
+    --------
+    >>> import workbench
+    >>> view = workbench.explore("spr", controls=["epsilon"], panels=[])
+    >>> view.controls["epsilon"].field.value = "3"
+    >>> view.result.settings["epsilon"]
+    3.0
+    """
 
     def __init__(
         self, lab: Lab, controls: Sequence[str] | None, panels: Sequence[str] | None
@@ -109,10 +125,11 @@ class Explorer:
             **Control.LOOK,
         )
         presets.observe(lambda change: self._session.use_preset(change["new"]), "value")
-        sections = [presets]
+        sections = [presets] if lab.presets else []
         for group, names in lab.groups().items():
-            row = flow([self.controls[name].view for name in names])
-            sections.append(_folded("Advanced", row) if group is None else row)
+            if names:
+                row = flow([self.controls[name].view for name in names])
+                sections.append(_folded("Advanced", row) if group is None else row)
         return widgets.VBox(sections)
 
     def _repaint(self) -> None:

@@ -83,11 +83,16 @@ def framed(chart: Any, pinned: Any, height: int) -> Any:
     return hv.Overlay(elements).opts(**{**frame, **own}, hooks=hooks, backend="bokeh")
 
 
+def as_bokeh(chart: Any, pinned: Any = None) -> Any:
+    """Build the Bokeh figure that a page would show, with no browser, or raise what it would."""
+    return hv.render(framed(chart, pinned, height=320), backend="bokeh")
+
+
 def _tidy(plot: Any, _: Any) -> None:
-    if plot.handles.get("tidied"):
-        return
-    plot.handles["tidied"] = True
     figure = plot.state
+    if "tidied" in figure.tags:  # hooks run again on every repaint
+        return
+    figure.tags = [*figure.tags, "tidied"]
     figure.toolbar.logo = None
     figure.stylesheets = [":host { font-size: 12px; }"]  # the page's theme sizes text in ems
     figure.update(background_fill_alpha=0, border_fill_alpha=0, outline_line_color=None)

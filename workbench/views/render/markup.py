@@ -11,7 +11,7 @@ from workbench.labs.session import BUSY, Snapshot, Task
 from workbench.labs.summary import format_cell
 from workbench.views.panels import Table
 
-MAX_ROWS, MAX_COLUMNS, LONGEST_CELL = 100, 60, 400
+MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 100, 60, 400
 
 # Greys are translucent and text inherits its colour, so that one sheet serves light and dark.
 CSS = """
@@ -144,7 +144,7 @@ def plain_table(
 
     def text(value: object, way: Rounding) -> str:
         plain = verbatim and not pd.isna(value)
-        return escape((str(value) if plain else format_cell(value, way))[:LONGEST_CELL])
+        return escape((str(value) if plain else format_cell(value, way))[:MAX_CELL_LENGTH])
 
     def line(cell: str, values: Iterable[object]) -> str:
         cells = (

@@ -18,11 +18,11 @@ from workbench.views.export import figure
 MAX_CURVES = len(style.PALETTE)
 _DASHES = ("solid", "dashed", "dotdash")
 _MAX_TICKS = 12
-_LONGEST_TICK = 28
+_MAX_TICK_LENGTH = 28
 
 
 @dataclass(frozen=True)
-class Side:
+class GridAxis:
     """One axis of the grid. It is `numeric` if its values can be placed on a number line."""
 
     name: str
@@ -43,7 +43,7 @@ class Side:
         return list(enumerate(self.ticks))[:: -(-len(self.ticks) // _MAX_TICKS)]
 
 
-def sides(spec: Spec) -> list[Side]:
+def grid_axes(spec: Spec) -> list[GridAxis]:
     """Describe the axes of a spec's grid."""
     found = []
     for name, axis in spec.grid.items():
@@ -54,7 +54,7 @@ def sides(spec: Spec) -> list[Side]:
         if len(set(ticks)) < len(ticks):
             ticks = [str(cell) for cell in cells]
         log = axis.span is not None and axis.span["scale"] == "log"
-        found.append(Side(name, setting.label, cells, tuple(ticks), numeric, log))
+        found.append(GridAxis(name, setting.label, cells, tuple(ticks), numeric, log))
     return found
 
 
@@ -62,7 +62,7 @@ def sides(spec: Spec) -> list[Side]:
 class Plot:
     """A choice of what to draw."""
 
-    sides: list[Side]
+    grid_axes: list[GridAxis]
     column: str
     label: str
     heat: bool
@@ -70,10 +70,13 @@ class Plot:
 
     def draw(self, rows: pd.DataFrame, *, still: bool = False) -> Any:
         """Return the chart. Its layers are the same for any rows, so it repaints in place."""
-        across = self.sides[0].places(rows)
-        up = self.sides[1].places(rows) if len(self.sides) > 1 else np.zeros_like(across)
+        across = self.grid_axes[0].places(rows)
+        up = self.grid_axes[1].places(rows) if len(self.grid_axes) > 1 else np.zeros_like(across)
         values = self._values(rows)
-        shape = len(self.sides[0].cells), len(self.sides[1].cells) if len(self.sides) > 1 else 1
+        shape = (
+            len(self.grid_axes[0].cells),
+            len(self.grid_axes[1].cells) if len(self.grid_axes) > 1 else 1,
+        )
         totals, counts = np.zeros(shape), np.zeros(shape)
         known = ~np.isnan(values)
         with np.errstate(invalid="ignore", over="ignore"):
@@ -90,11 +93,11 @@ class Plot:
         return bool(np.isfinite(self._drawable(self._values(rows))).any())
 
     def caption(self, rows: pd.DataFrame) -> str:
-        """Say what kind of figure is drawn, and what is left out."""
+        """Say what kind of value is drawn, and what is left out."""
         values, sentences = self._values(rows), []
         if kinds := self._kinds(rows):
             mixed = "; the table says which each is" if len(kinds) > 1 else ""
-            sentences.append(f"Kind of figure: {' or '.join(kinds)}{mixed}.")
+            sentences.append(f"Kind of value: {' or '.join(kinds)}{mixed}.")
         if rows["repeat"].max() > 0:
             shown = "Cells show" if self.heat else "Dots are single repeats, and lines show"
             sentences.append(f"{shown} the mean of the repeats, which is only an estimate.")
@@ -125,15 +128,16 @@ class Plot:
         return np.where(np.isfinite(values) & ((values > 0) | (not self.log)), values, np.nan)
 
     def _curves(self, means: Floats, across: Ints, up: Ints, values: Floats) -> Any:
-        side = self.sides[0]
-        xs = np.array(side.cells if side.numeric else range(len(side.cells)), dtype=float)
-        x, y = ("x", side.label), ("y", self.label)
+        axis = self.grid_axes[0]
+        xs = np.array(axis.cells if axis.numeric else range(len(axis.cells)), dtype=float)
+        x, y = ("x", axis.label), ("y", self.label)
         names = [""]
-        if len(self.sides) > 1:
-            second = self.sides[1]
+        if len(self.grid_axes) > 1:
+            second = self.grid_axes[1]
             names = [f"{second.label} = {t}" if second.numeric else t for t in second.ticks]
-        # Dashes keep coinciding curves apart. Between two names there is nothing, hence dots.
-        dashes = _DASHES if side.numeric else ("dotted",)
+        # Dashes keep coinciding curves apart. Categories have no values between them, so their
+        # line is only dotted.
+        dashes = _DASHES if axis.numeric else ("dotted",)
         curves = [
             hv.Curve((xs, means[:, place]), [x], [y], label=name).opts(
                 color=style.PALETTE[place], line_width=2.5, line_dash=dashes[place % len(dashes)]
@@ -146,13 +150,13 @@ class Plot:
             size=6 if len(values) < 200 else 3,
             show_legend=False,
             tools=["hover"],
-            hover_tooltips=[(side.label, "@x")] * side.numeric + [("Value", "@y")],
+            hover_tooltips=[(axis.label, "@x")] * axis.numeric + [("Value", "@y")],
         )
-        ticks = {} if side.numeric else {"xticks": side.marks(), "xrotation": 30}
-        return hv.Overlay([*curves, dots]).opts(logx=side.log, logy=self.log, padding=0.05, **ticks)
+        ticks = {} if axis.numeric else {"xticks": axis.marks(), "xrotation": 30}
+        return hv.Overlay([*curves, dots]).opts(logx=axis.log, logy=self.log, padding=0.05, **ticks)
 
     def _heat_map(self, means: Floats, *, still: bool) -> Any:
-        first, second = self.sides
+        first, second = self.grid_axes
         right, top = len(first.cells) - 0.5, len(second.cells) - 0.5
         x, y, value = ("x", first.label), ("y", second.label), ("value", self.label)
         if still:  # Matplotlib shades images, but only rectangles can name their cell on hover
@@ -194,4 +198,4 @@ def _tick(setting: Setting, cell: Any) -> str:
         return (setting.blank if isinstance(setting, Number) else None) or "none"
     if isinstance(setting, Choice):
         return setting.options[cell]
-    return style.shorten(" ".join(format_cell(cell).split()), _LONGEST_TICK)
+    return style.shorten(" ".join(format_cell(cell).split()), _MAX_TICK_LENGTH)

@@ -110,7 +110,7 @@ class AxisEditor:
 
     def _show(self, names: Collection[str], lab: Lab, options: Options) -> None:
         known = lab.settings()
-        menu = {"Nothing": _NOTHING} if self._optional else {}
+        menu = {"Nothing": _NOTHING} if self._optional or not names else {}
         for name in names:
             label = known[name].label
             menu[f"{label} ({name})" if label in menu else label] = name

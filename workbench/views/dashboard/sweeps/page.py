@@ -7,7 +7,6 @@ from typing import Any
 import panel as pn
 import panel_material_ui as pmui
 
-from workbench import labs
 from workbench.core import InputError
 from workbench.labs import Lab
 from workbench.labs.session import Session, Snapshot
@@ -19,6 +18,7 @@ from workbench.views.dashboard.controls import Form
 from workbench.views.dashboard.downloads import download_button
 from workbench.views.dashboard.presets import PresetMenu
 from workbench.views.dashboard.repaints import Repaints
+from workbench.views.dashboard.site import Site, query_arguments
 from workbench.views.dashboard.sweeps.grid import AxisEditor, whole_number
 from workbench.views.dashboard.sweeps.results import Results
 from workbench.views.dashboard.sweeps.run import MAX_POINTS, MAX_SECONDS, Run
@@ -35,26 +35,22 @@ _LIMITS = (
 _MIN_REST, _REST_RATIO = 0.5, 5
 
 
-def page() -> Any:
-    """Return the page for one visitor."""
-    return SweepsPage().page
-
-
 class SweepsPage:
     """One visitor's grid, and their latest sweep, in `page`."""
 
-    def __init__(self) -> None:
+    def __init__(self, site: Site) -> None:
+        self._labs = site.labs
         self._document = pn.state.curdoc
         self._repaints = Repaints(self._repaint)
         self._run: Run | None = None
         self._refusal = ""
         self._rested_at = 0.0
 
-        names = shell.lab_names()
-        asked = shell.query_arguments().get("lab")
+        names = list(site.labs)
+        asked = query_arguments().get("lab")
         self._lab = pmui.Select(
             label="Lab",
-            options={labs.find(name).title: name for name in names},
+            options={title: key for key, title in site.titles.items()},
             value=asked if asked in names else names[0],
             css_classes=["lab"],
             **shell.FIELD,
@@ -68,6 +64,7 @@ class SweepsPage:
         self._results = Results()
         self._open_lab()
         self.page = shell.page(
+            site,
             "Sweeps",
             [self._grid_card(), *self._results.cards],
             [self._lab, self._fixed],
@@ -119,7 +116,7 @@ class SweepsPage:
         )
 
     def _open_lab(self) -> None:
-        lab = labs.find(self._lab.value)
+        lab = self._labs[self._lab.value]
         # The session checks the fixed settings and finds a table's columns, off the event loop.
         self._session = Session(lab(), parts=())
         self._session.notify = self._repaints.request
@@ -158,11 +155,11 @@ class SweepsPage:
         if state.rejected:
             raise InputError(next(iter(state.rejected.values())))
         lab, grid = state.wanted, self._grid()
-        mattering = _mattering(lab, grid)
+        in_use = _in_use(lab, grid)
         return Spec.of(
             type(lab),
             grid,
-            {name: getattr(lab, name) for name in mattering if name not in grid},
+            {name: getattr(lab, name) for name in in_use if name not in grid},
             repeats=whole_number("repeats", self._repeats.value, at_least=1),
         )
 
@@ -184,38 +181,38 @@ class SweepsPage:
     def _paint(self) -> None:
         with pn.io.hold(self._document):
             state = self._session.snapshot()
-            mattering = self._paint_controls(state)
-            self._paint_status(state, mattering)
+            in_use = self._paint_controls(state)
+            self._paint_status(state, in_use)
             if self._run is not None:
                 self._results.show(self._run)
 
     def _paint_controls(self, state: Snapshot) -> list[str]:
         lab, (first, second) = state.wanted, self._axes
         self._preset.show(lab)
-        mattering, grid = list(lab.in_use()), {}
+        in_use, grid = list(lab.in_use()), {}
         # The second axis may be a setting that only some values of the first bring into use.
         for axis in self._axes:
-            offered = {*mattering, axis.name} - {first.name if axis is second else None}
+            offered = {*in_use, axis.name} - {first.name if axis is second else None}
             axis.show([name for name in lab.settings() if name in offered], lab, state.options)
             try:
                 if axis.name:
                     grid[axis.name] = axis.values()
-                    mattering = _mattering(lab, grid)
+                    in_use = _in_use(lab, grid)
             except InputError:  # the advice below the grid reports it
                 grid.pop(axis.name or "", None)
-        fixed = set(mattering) - {first.name, second.name}
+        fixed = set(in_use) - {first.name, second.name}
         self._form.show(lab, state.options, state.rejected, only=fixed)
         self._rejected.object = markup.errors(state.rejected.values())
-        return mattering
+        return in_use
 
-    def _paint_status(self, state: Snapshot, mattering: list[str]) -> None:
+    def _paint_status(self, state: Snapshot, in_use: list[str]) -> None:
         running = self._run is not None and not self._run.finished.is_set()
         size, advice = 0, markup.errors([self._refusal] if self._refusal else [])
         try:
             spec = self._spec()
             spec.check_size(MAX_POINTS)
             size = spec.size
-            advice += "".join(markup.tag("p", "warning", t) for t in _doubts(spec, mattering))
+            advice += "".join(markup.tag("p", "warning", t) for t in _warnings(spec, in_use))
         except InputError as error:
             advice = markup.errors([str(error)])
         if state.summary.state == "failed":
@@ -228,7 +225,7 @@ class SweepsPage:
         self._status.object = _status(self._run, running)
 
 
-def _mattering(lab: Lab, grid: dict[str, Any]) -> list[str]:
+def _in_use(lab: Lab, grid: dict[str, Any]) -> list[str]:
     """Return the settings that are in use at some point of the grid."""
     others = {name: value for name, value in lab.all_values().items() if name not in grid}
     # Only choices and switches bring other settings into use, so the other axes can be left out.
@@ -238,15 +235,15 @@ def _mattering(lab: Lab, grid: dict[str, Any]) -> list[str]:
     return [name for name in lab.settings() if points.values_in_use(name)]
 
 
-def _doubts(spec: Spec, mattering: list[str]) -> list[str]:
-    doubts = [
+def _warnings(spec: Spec, in_use: list[str]) -> list[str]:
+    warnings = [
         f"{spec.lab.settings()[name].label} has no effect with these choices."
         for name in spec.grid
-        if name not in mattering
+        if name not in in_use
     ]
-    if spec.repeats > 1 and "seed" not in mattering:
-        doubts.append("Nothing here is random, so every repeat will give the same answer.")
-    return doubts
+    if spec.repeats > 1 and "seed" not in in_use:
+        warnings.append("Nothing here is random, so every repeat will give the same answer.")
+    return warnings
 
 
 def _status(run: Run | None, running: bool) -> str:

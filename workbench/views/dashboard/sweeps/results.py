@@ -15,10 +15,9 @@ from workbench.sweep import axes
 from workbench.sweep.spec import Spec
 from workbench.views.dashboard import shell
 from workbench.views.dashboard.downloads import download_button
-from workbench.views.dashboard.sweeps import chart as sweeps_chart
+from workbench.views.dashboard.sweeps import chart
 from workbench.views.dashboard.sweeps.run import Run
-from workbench.views.export import files as export
-from workbench.views.export import worker as export_worker
+from workbench.views.export import files, worker
 from workbench.views.render import markup
 from workbench.views.render.live_chart import LiveChart
 
@@ -32,7 +31,7 @@ class Results:
     def __init__(self) -> None:
         self._run: Run | None = None
         self._rows = pd.DataFrame()
-        self._plot: sweeps_chart.Plot | None = None
+        self._plot: chart.Plot | None = None
         self._showing = self._value_chosen = self._scale_chosen = False
         self._heading = shell.html()
         menu = {"size": "small", "margin": (12, 12, 4, 0)}
@@ -48,13 +47,13 @@ class Results:
         self._table = shell.html(css_classes=["sweep-table"])
         self._python = shell.html(css_classes=["python"])
         self._problem = shell.html()
-        files: dict[str, Callable[[], tuple[str, bytes]]] = {
-            "CSV": lambda: (self._named("csv"), export.to_csv(self._rows)),
+        makers: dict[str, Callable[[], tuple[str, bytes]]] = {
+            "CSV": lambda: (self._named("csv"), files.to_csv(self._rows)),
             "Parquet": lambda: (self._named("parquet"), self._rows.to_parquet(index=False)),
             "Spec": lambda: (self._named("toml"), self._spec().toml().encode()),
-            **{kind.upper(): self._chart_as(kind) for kind in export.CHART_FORMATS},
+            **{kind.upper(): self._chart_as(kind) for kind in files.CHART_FORMATS},
         }
-        buttons = [download_button(label, make, self._problem) for label, make in files.items()]
+        buttons = [download_button(label, make, self._problem) for label, make in makers.items()]
         self.cards = [
             shell.card(
                 self._heading,
@@ -86,7 +85,7 @@ class Results:
         for card in self.cards:
             card.visible = not rows.empty
         lengths = run.spec.shape[1:-1]
-        forms = [_CURVES] * all(n <= sweeps_chart.MAX_CURVES for n in lengths)
+        forms = [_CURVES] * all(n <= chart.MAX_CURVES for n in lengths)
         forms += [_HEAT_MAP] * len(lengths)
         plottable = {
             label: column
@@ -117,7 +116,7 @@ class Results:
             self._draw()
 
     def _preferred(self, plottable: dict[str, str]) -> str:
-        """Keep the visitor's choice, or take a figure that varies and says how exact it is."""
+        """Keep the visitor's choice, or take a value that varies and says how exact it is."""
         columns = list(plottable.values())
         if self._value_chosen and self._value.value in columns:
             return str(self._value.value)
@@ -142,9 +141,9 @@ class Results:
         if column in labels and column in self._value.options.values():
             if not self._scale_chosen:
                 with self._quietly():
-                    self._log.value = sweeps_chart.spans_decades(self._rows[column])
-            plot = sweeps_chart.Plot(
-                sweeps_chart.sides(self._spec()),
+                    self._log.value = chart.spans_decades(self._rows[column])
+            plot = chart.Plot(
+                chart.grid_axes(self._spec()),
                 column,
                 labels[column],
                 heat=self._form.value == _HEAT_MAP,
@@ -192,7 +191,7 @@ class Results:
         def make() -> tuple[str, bytes]:
             if self._plot is None:
                 raise InputError("there is no chart to export yet")
-            return self._named(kind), export_worker.call(self._plot.file, self._rows, kind)
+            return self._named(kind), worker.call(self._plot.file, self._rows, kind)
 
         return make
 

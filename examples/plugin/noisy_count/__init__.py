@@ -1,0 +1,1 @@
+"""An example of a lab that plugs into the DP Workbench."""

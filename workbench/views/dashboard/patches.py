@@ -1,0 +1,100 @@
+"""Every place where we reach into the private parts of Panel, its Material widgets or Bokeh.
+
+`NEEDED_IN` gives the versions that have each fault. tests/views/test_patches.py looks for the
+fault in the installed library, so it fails once a release mends it: narrow the range then, and
+delete the patch when pyproject.toml admits no version in it.
+"""
+
+import functools
+from importlib import metadata
+from typing import Any
+
+import panel.io.document
+import panel_material_ui as pmui
+from packaging.specifiers import SpecifierSet
+from panel.util import edit_readonly
+
+NEEDED_IN = {
+    "stranded_message": ("panel", "<1.10"),
+    "slider_delay": ("panel", ">=1.9"),
+    "declined_download": ("panel", ">=1.9"),
+    "shared_busy_flag": ("panel-material-ui", ">=0.14"),
+    "menu_keyboard": ("panel-material-ui", "<0.17"),
+    "early_layout": ("bokeh", ">=3.8"),
+}
+
+
+def is_needed(patch: str) -> bool:
+    """Say whether the installed library is one of the versions that need a patch."""
+    library, versions = NEEDED_IN[patch]
+    return SpecifierSet(versions).contains(metadata.version(library), prereleases=True)
+
+
+def _deliver_every_message() -> None:
+    """Patch stranded_message: send a message that was queued while another was being written.
+
+    The earlier writer clears the flag that the later one looks for, and the page then stays at
+    "Updating…" until its next change.
+    """
+    queues: Any = panel.io.document
+    write = queues._dispatch_msgs
+
+    @functools.wraps(write)
+    async def write_whatever_waits(document: Any) -> None:
+        if document in queues._WRITE_MSGS:
+            queues._WRITE_BLOCK[document] = True
+        await write(document)
+
+    queues._dispatch_msgs = write_whatever_waits
+
+
+def report_at_once(slider: Any) -> None:
+    """Patch slider_delay: Panel delays each change, though a session drops stale ones itself."""
+    slider._debounce = 1  # in milliseconds
+
+
+class FileDownload(pmui.FileDownload):  # type: ignore[misc]
+    """Patch declined_download: a button whose callback may decline by returning None.
+
+    It keeps its parent's name, by which panel-material-ui 0.14 finds the browser's half.
+    """
+
+    def _sync_data(self, fileobj: Any) -> None:
+        if fileobj is not None:
+            super()._sync_data(fileobj)
+
+
+def ignore_other_visitors(page: Any) -> None:
+    """Patch shared_busy_flag: any visitor's click would mark every page busy, and redraw it."""
+    # From 0.17 the flag follows a watcher, which is added again if its list is empty.
+    for watcher in getattr(page, "_busy_watchers", ()):
+        watcher.inst.param.unwatch(watcher)
+    with edit_readonly(page):
+        page.busy = False
+
+
+_SCRIPTS = {
+    # A chart added to a live page can be measured before its first layout, which throws.
+    "early_layout": """
+      const plot = Bokeh.require("models/plots/plot_canvas").PlotView.prototype
+      for (const name of ["_measure_layout", "_after_layout"]) {
+        const original = plot[name]
+        plot[name] = function() { if (this.layout != null) original.call(this) }
+      }
+    """,
+    # A menu of choices opens only for a click.
+    "menu_keyboard": """
+      addEventListener("keydown", (event) => {
+        const [box] = event.composedPath()
+        const closed = () => box.matches("div[role=combobox][aria-expanded=false]")
+        if (["Enter", " ", "ArrowDown", "ArrowUp"].includes(event.key) && box.matches && closed()) {
+          setTimeout(() => closed() && box.click())
+        }
+      }, true)
+    """,
+}
+# Each page runs this once.
+BROWSER_SCRIPT = "".join(script for patch, script in _SCRIPTS.items() if is_needed(patch))
+
+if is_needed("stranded_message"):
+    _deliver_every_message()
