@@ -1,0 +1,98 @@
+"""Programs written against a release keep working.
+
+COMMIT.json records a release's calls and labs, and COMMIT.md the examples in its manual.
+"""
+
+import inspect
+import json
+import re
+from functools import reduce
+from pathlib import Path
+
+import pytest
+
+import workbench
+from tests.test_manual import EXAMPLE
+from workbench import labs
+
+HERE = Path(__file__).parent
+RELEASES = {path.stem: json.loads(path.read_bytes()) for path in sorted(HERE.glob("*.json"))}
+LABS = [
+    pytest.param(key, record, id=f"{commit}-{key}")
+    for commit, release in RELEASES.items()
+    for key, record in release["labs"].items()
+]
+PAGES = [
+    pytest.param(page, id=f"{path.stem}-{page.split()[0]}")
+    for path in sorted(HERE.glob("*.md"))
+    for page in re.split(r"(?m)^## ", path.read_text(encoding="utf-8"))[1:]
+]
+
+
+def breaks(path, released):
+    """Yield each way in which a call that fitted the released signature could now fail."""
+    module, _, name = path.partition(":")
+    names = name.split(".")
+    try:
+        member = reduce(getattr, names, __import__(module, fromlist=names[:1]))
+    except (ImportError, AttributeError):
+        yield f"{path} is gone"
+        return
+    if not released:
+        return
+    signature = inspect.signature(member)
+    order = [name for name, kind, _ in released if kind.startswith("POSITIONAL")]
+    if list(signature.parameters)[: len(order)] != order:
+        yield f"{path} has other positional arguments"
+    for only_required in False, True:
+        given = [(name, kind) for name, kind, required in released if required or not only_required]
+        for by_position in "POSITIONAL", "POSITIONAL_ONLY":
+            keywords = {name: None for name, kind in given if not kind.startswith(by_position)}
+            try:
+                signature.bind(*[None] * (len(given) - len(keywords)), **keywords)
+            except TypeError as error:
+                yield f"{path}: {error}"
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_every_released_call_still_fits(commit):
+    calls = RELEASES[commit]["calls"]
+    assert [fault for path, released in calls.items() for fault in breaks(path, released)] == []
+
+
+@pytest.mark.parametrize(
+    ("path", "released"),
+    [
+        ("workbench:gone", None),
+        ("workbench.labs:Lab.gone", None),
+        ("workbench.labs:find", [["key", "POSITIONAL_OR_KEYWORD", True]]),
+        ("workbench.labs:find", [["name", "POSITIONAL_OR_KEYWORD", False]]),
+        ("workbench.labs:shared", [["reads", "POSITIONAL_OR_KEYWORD", True]]),
+        ("workbench.labs:shared", [["reads", "KEYWORD_ONLY", True], ["x", "KEYWORD_ONLY", False]]),
+    ],
+)
+def test_a_break_would_be_seen(path, released):
+    assert list(breaks(path, released))
+
+
+@pytest.mark.parametrize(("key", "released"), LABS)
+def test_a_released_lab_keeps_its_names_defaults_and_values(key, released):
+    lab, now = labs.find(key), json.loads(workbench.run(key).to_json())
+    assert lab.settings().keys() >= set(released["settings"])
+    assert lab.presets.keys() >= set(released["presets"])
+    assert lab.parts().keys() >= set(released["tables"])
+    assert now["settings"].items() >= released["defaults"].items()
+    # A value may change only if it was wrong, or is a bound or an estimate that became tighter.
+    for name, old in released["values"].items():
+        same = pytest.approx(old, rel=2e-3, abs=1e-12) if isinstance(old, float) else old
+        assert now["values"][name] == same, name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES)
+def test_the_released_manuals_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples, names = EXAMPLE.findall(page), {"__name__": "example"}
+    assert examples
+    for example in examples:
+        exec(compile(example, page.split()[0], "exec"), names)
