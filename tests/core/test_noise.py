@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -24,6 +24,13 @@ def test_a_fine_lattice_looks_continuous():
     assert stats.kstest(np.array(drawn, dtype=float), stats.laplace(scale=0.3).cdf).pvalue > 1e-3
 
 
+def test_a_scale_between_lattice_points_is_not_rounded_down():
+    first, second, step = NoiseSource(seed=4), NoiseSource(seed=4), Fraction(1, 2)
+    drawn = [first.laplace(0.95, step) for _ in range(100)]
+    assert drawn == [step * second.discrete_laplace(2 * 0.95) for _ in range(100)]
+
+
+@example(1 - 2**-30, Fraction(1))  # just too small for a step of 2⁻²⁰
 @given(st.floats(1e-12, 1e12), st.fractions(Fraction(1, 1000), 1000))
 def test_the_step_is_fine_and_divides_the_unit(scale, unit):
     step = lattice_step(scale, unit)

@@ -183,7 +183,7 @@ def tables_view(lab: type[Lab]) -> View:
     # Nothing says which way a column may be rounded, and rounding to nearest could understate ε.
     return View(
         tuple(
-            Table(name=name, title=part.title, caption="", part=name, verbatim=True)
+            Table(name=name, title=part.title, caption="", part=name, verbatim=True, wide=True)
             for name, part in lab.parts().items()
         )
     )
