@@ -11,14 +11,10 @@ from workbench import spr
 EPSILON = 5
 
 
-def laws(symbols: int, seed: int = 0) -> np.ndarray:
-    return np.random.default_rng(seed).dirichlet(np.ones(symbols), 2)
-
-
 def vectorised_cubic(p0: np.ndarray, p1: np.ndarray) -> float:
     """The paper's program for KL, as lean as NumPy allows: the value alone, on shrinking blocks."""
     order, boost = np.argsort(p0 / p1), np.expm1(EPSILON)
-    sums = [np.concatenate([[0], np.cumsum(law[order])]) for law in (p0, p1)]
+    sums = [np.concatenate([[0], np.cumsum(probs[order])]) for probs in (p0, p1)]
     first, second = (1 + boost * np.abs(running[:, None] - running) for running in sums)
     scores = np.where(
         np.tri(p0.size + 1, k=-1, dtype=bool), first * np.log(first / second), -np.inf
@@ -32,7 +28,7 @@ def vectorised_cubic(p0: np.ndarray, p1: np.ndarray) -> float:
 
 def main() -> None:
     harness.heading("SPR, KL at ε = 5")
-    pair = laws(1000)
+    pair = spr.random_distributions(1000, seed=0)
     solve = partial(spr.optimal_mechanism, *pair, EPSILON)
     assert abs(vectorised_cubic(*pair) - solve().utility) < 1e-12
     fast = harness.seconds(solve, 201)
@@ -44,7 +40,9 @@ def main() -> None:
         result = f"{cubic / fast:,.0f}× ({fast * 1e3:.2f} ms against {cubic:.2f} s)"
         harness.row(f"k = 1,000, against {name}", result, "500×", cubic / fast >= 500)
     small, large = (
-        harness.seconds(partial(spr.optimal_mechanism, *laws(symbols), EPSILON))
+        harness.seconds(
+            partial(spr.optimal_mechanism, *spr.random_distributions(symbols, seed=0), EPSILON)
+        )
         for symbols in (10**5, 10**6)
     )
     growth = f"{large / small:.1f}× ({small:.3f} s to {large:.2f} s)"

@@ -12,7 +12,7 @@ EPSILONS = np.linspace(0.5, 10, 20)
 
 
 def claims() -> list[Claim]:
-    small, large = (np.random.default_rng(0).dirichlet(np.ones(k), 2) for k in (6, 100))
+    small, large = (spr.random_distributions(k, seed=0) for k in (6, 100))
     against_linear = max(
         abs(spr.optimal_mechanism(*small, at).utility - spr.linear_program(*small, at))
         for at in EPSILONS
@@ -42,7 +42,7 @@ def claims() -> list[Claim]:
             "Shown at k = 100",
             f"Up to {max(gains):.2f} times the better one's KL, "
             f"at ε = {EPSILONS[np.argmax(gains)]:g}",
-            "Reproduced, on our own random laws" if max(gains) > 1 else "Differs",
+            "Reproduced, on our own random distributions" if max(gains) > 1 else "Differs",
         ),
         Claim(
             SOURCE,

@@ -40,12 +40,12 @@ def best_by_enumeration(weights0, weights1, epsilon, divergence, max_outputs=Non
         for count in range(1, min(max_outputs or len(symbols), len(symbols))):
             for inner in itertools.combinations(range(1, len(symbols)), count):
                 runs = [symbols[i:j] for i, j in itertools.pairwise((0, *inner, len(symbols)))]
-                laws = [
+                distributions = [
                     [
                         (1 + boost * sum(pair[side] for pair in run)) / (boost + len(runs))
                         for run in runs
                     ]
                     for side in (0, 1)
                 ]
-                best = max(best, divergence_of(*laws, divergence))
+                best = max(best, divergence_of(*distributions, divergence))
         return float(best)

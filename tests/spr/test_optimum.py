@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from tests.spr.oracle import best_by_enumeration, divergence_of
 from workbench import InputError, spr
@@ -16,8 +17,10 @@ DIVERGENCES = [*F_DIVERGENCES, spr.Renyi(0.3), spr.Renyi(3), spr.Lr(2)]
 KL_ARRAYS = spr.Custom(lambda t: t * np.log(t), lambda t: np.log(t) + 1)
 
 
-def weight_pairs(most):
-    pairs = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), min_size=2, max_size=most)
+def weight_pairs(max_size):
+    pairs = st.lists(
+        st.tuples(st.integers(0, 40), st.integers(0, 40)), min_size=2, max_size=max_size
+    )
     columns = pairs.map(lambda rows: tuple(zip(*rows, strict=True)))
     return columns.filter(lambda both: all(map(any, both)))
 
@@ -212,3 +215,33 @@ def test_bad_input_is_refused(arguments, cause):
 def test_bad_divergences_are_refused(family, value):
     with pytest.raises(InputError):
         family(value)
+
+
+def test_log_likelihood_ratios_are_of_probabilities_and_do_not_overflow():
+    ratios = spr.log_likelihood_ratios([2, 2, 0, 4, 0], [0.5, 0, 0.5, 1e-320, 0])
+    expected = [-math.log(2), math.inf, -math.inf, math.log(0.5) - math.log(1e-320), math.nan]
+    np.testing.assert_allclose(ratios, expected, rtol=1e-14)
+    p0, p1 = random_pair(50)
+    assert spr.log_likelihood_ratios(p0, p1).tolist() == np.log(p0 / p1).tolist()
+    with pytest.raises(InputError, match="equally long"):
+        spr.log_likelihood_ratios([1, 2], [1])
+
+
+def test_random_distributions_are_uniform_on_the_simplex():
+    p0, p1 = spr.random_distributions(5000, seed=0)
+    for probs in (p0, p1):
+        assert probs.sum() == pytest.approx(1)
+        assert stats.kstest(probs, stats.beta(1, 4999).cdf).pvalue > 0.01
+    assert abs(np.corrcoef(p0, p1)[0, 1]) < 0.05
+    assert spr.random_distributions(5000, seed=0)[1].tolist() == p1.tolist()
+    for symbols in (0, 2.5, 10**9):
+        with pytest.raises(InputError, match="symbols"):
+            spr.random_distributions(symbols)
+
+
+@pytest.mark.parametrize("divergence", [spr.Renyi(3), spr.HockeyStick(1.3), spr.Lr(2)])
+def test_any_divergence_can_be_evaluated_on_a_mechanism(divergence):
+    p0, p1 = random_pair(9)
+    best = spr.optimal_mechanism(p0, p1, 4, "kl")
+    direct = divergence_of(p0 @ best.channel, p1 @ best.channel, divergence)
+    assert divergence.value(best.randomized_blocks) == pytest.approx(float(direct), rel=1e-10)

@@ -29,7 +29,7 @@ def test_a_flip_at_epsilon_40_keeps_its_chance():
     )
 
 
-def test_read_back_sees_a_leak():
+def test_channel_epsilon_sees_a_leak():
     assert spr.channel_epsilon([[1, 0, 0], [0.5, 0.5, 0]]) == math.inf
     with pytest.raises(InputError, match="sum to 1"):
         spr.channel_epsilon([[0.5, 0.4]])
@@ -73,7 +73,7 @@ def test_errors_equal_enumeration_of_the_counts():
     heads = itertools.product(range(size + 1), repeat=best.outputs - 1)
     counts = np.array([(*head, size - sum(head)) for head in heads if sum(head) <= size])
     keeps = counts @ test.scores >= test.threshold
-    masses0, masses1 = (stats.multinomial.pmf(counts, size, law) for law in best.output_laws)
+    masses0, masses1 = (stats.multinomial.pmf(counts, size, probs) for probs in best.output_laws)
     assert test.alpha == pytest.approx(masses0[~keeps].sum(), abs=1e-12)
     assert test.beta == pytest.approx(masses1[keeps].sum(), abs=1e-12)
     assert test.alpha <= 0.1 and test.beta <= 0.2
@@ -81,7 +81,7 @@ def test_errors_equal_enumeration_of_the_counts():
 
 @pytest.mark.parametrize("epsilon", [0.3, 1, 3])
 @pytest.mark.parametrize(("alpha", "beta"), [(0.05, 0.05), (0.01, 0.2), (1e-9, 1e-6)])
-def test_two_outputs_need_what_the_binomial_law_says(epsilon, alpha, beta):
+def test_two_outputs_need_what_the_binomial_distribution_says(epsilon, alpha, beta):
     mechanism = spr.binary_mechanism(P0, P1, epsilon)
     (_, high0), (_, high1) = mechanism.output_laws
     test = mechanism.respondents_needed(alpha, beta)
@@ -98,8 +98,8 @@ def test_two_outputs_need_what_the_binomial_law_says(epsilon, alpha, beta):
 def test_whole_surveys_err_as_often_as_stated():
     best = spr.optimal_mechanism(P0, P1, 3)
     test, rng, surveys = best.respondents_needed(), np.random.default_rng(0), 4000
-    for law, wrong, error in (P0, "h1", test.alpha), (P1, "h0", test.beta):
-        answers = best.privatize(rng.choice(4, (surveys, test.respondents), p=law), seed=rng)
+    for probs, wrong, error in (P0, "h1", test.alpha), (P1, "h0", test.beta):
+        answers = best.privatize(rng.choice(4, (surveys, test.respondents), p=probs), seed=rng)
         decisions = [test.decide(survey) for survey in answers]
         assert stats.binomtest(decisions.count(wrong), surveys, error).pvalue > 1e-3
         assert [best.decide(survey) for survey in answers[:40]] == decisions[:40]
@@ -129,3 +129,44 @@ def test_huge_counts_are_estimates_that_scale_as_one_over_epsilon_squared():
 def test_no_number_of_respondents_separates_equal_populations():
     with pytest.raises(InputError, match="no number of respondents"):
         spr.optimal_mechanism(P0, P0, 1).respondents_needed()
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.5, 4, 710])
+def test_a_mechanism_measures_the_epsilon_of_its_whole_channel(epsilon):
+    best = spr.optimal_mechanism([5, 5, 3, 2, 1], [1, 1, 3, 4, 9], epsilon)
+    assert best.channel_epsilon() == spr.channel_epsilon(best.channel)
+    assert best.channel_epsilon() == pytest.approx(epsilon)
+
+
+def test_epsilon_is_measured_on_a_channel_too_large_to_build():
+    plain = spr.randomized_response(*spr.random_distributions(600_000, seed=0), 3)
+    with pytest.raises(InputError, match="limit"):
+        _ = plain.channel
+    assert plain.channel_epsilon() == pytest.approx(3)
+
+
+def test_simulated_errors_scatter_around_the_exact_ones_by_their_standard_errors():
+    best, rng = spr.optimal_mechanism(P0, P1, 4), np.random.default_rng(0)
+    test = best.respondents_needed(0.02, 0.2)
+    runs = [spr.simulate_errors(best, test, 1000, seed=rng) for _ in range(200)]
+    for name in ("alpha", "beta"):
+        seen = [getattr(run, name) for run in runs]
+        error = getattr(runs[0], f"{name}_standard_error")
+        assert np.mean(seen) == pytest.approx(getattr(test, name), abs=3 * error / math.sqrt(200))
+        assert np.std(seen) == pytest.approx(error, rel=0.15)
+    assert spr.simulate_errors(best, test, seed=1) == spr.simulate_errors(best, test, seed=1)
+
+
+def test_a_simulation_refuses_what_it_cannot_run():
+    best, faint = spr.optimal_mechanism(P0, P1, 4), spr.binary_mechanism(P0, P1, 1e-9)
+    test = best.respondents_needed()
+    for arguments, cause in (
+        ((P0, test), "mechanism must be"),
+        ((best, 17), "test must be"),
+        ((faint, test), "2 outputs"),
+        ((best, test, 0), "surveys"),
+        ((best, test, 10**9), "surveys"),
+        ((faint, faint.respondents_needed()), "respondents"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            spr.simulate_errors(*arguments)

@@ -1,4 +1,4 @@
-"""The most Chernoff information, by branch and bound over the exponent t.
+"""The largest Chernoff information, by branch and bound over the exponent t.
 
 C_t = −ln Σ M₀^t·M₁^(1−t), maximised over channels, is one Rényi solve for each t.
 """
@@ -31,7 +31,7 @@ def maximise(problem: Problem, solve: Callable[[Power], Ints]) -> tuple[Ints, fl
         return best_cuts, 0.0
     tried = {best_cuts.tobytes()}
     ends = _Point(0, 0), _Point(1, 0)
-    intervals = [(-_ceiling(*ends, curvature), *ends)]
+    intervals = [(-_upper_bound(*ends, curvature), *ends)]
     for solves in range(MAX_SOLVES):
         if -intervals[0][0] <= best * (1 + RELATIVE_GAP):
             break
@@ -46,16 +46,16 @@ def maximise(problem: Problem, solve: Callable[[Power], Ints]) -> tuple[Ints, fl
                 best_cuts, best = cuts, value
         middle = _Point(t, -log_moment(outputs, t))
         for half in (left, middle), (middle, right):
-            heapq.heappush(intervals, (-_ceiling(*half, curvature), *half))
+            heapq.heappush(intervals, (-_upper_bound(*half, curvature), *half))
     return best_cuts, max(0.0, -intervals[0][0] - best)
 
 
-def _ceiling(left: _Point, right: _Point, curvature: float) -> float:
-    """Bound C_t between two solved points."""
+def _upper_bound(left: _Point, right: _Point, curvature: float) -> float:
+    """Return an upper bound on C_t between two solved points."""
     # C_t + curvature·t²/2 is convex, so C_t lies under the chord plus a parabola.
-    rise, bulge = right.value - left.value, curvature * (right.t - left.t) ** 2 / 2
-    at = min(max(0.5 + rise / (2 * bulge), 0), 1) if bulge else float(rise > 0)
-    bounds = [left.value + rise * at + bulge * at * (1 - at)]
+    rise, parabola = right.value - left.value, curvature * (right.t - left.t) ** 2 / 2
+    at = min(max(0.5 + rise / (2 * parabola), 0), 1) if parabola else float(rise > 0)
+    bounds = [left.value + rise * at + parabola * at * (1 - at)]
     # Rényi divergence grows with its order, so C_t/t falls and C_t/(1 − t) rises.
     if left.t > 0:
         bounds.append(left.value * right.t / left.t)

@@ -12,18 +12,18 @@ from workbench.core import InputError, checks
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
 from workbench.spr import kernels
-from workbench.spr.problem import Outputs
+from workbench.spr.problem import RandomizedBlocks
 
 
 @dataclass(frozen=True)
 class Power:
-    """`factor` times the power divergence of this order: KL, Hellinger, χ² and their kin."""
+    """`factor` times the power divergence of this order, which covers KL, Hellinger and χ²."""
 
     order: float
     factor: float = 1.0
 
-    def scores(self, outputs: Outputs, shift: float = 0.0) -> Floats:
-        """Return b·f(a/b)·e^−shift for each output's weights a and b, without `factor`."""
+    def scores(self, outputs: RandomizedBlocks, shift: float = 0.0) -> Floats:
+        """Return b·f(a/b)·e^−shift for each output's weights a and b, leaving out `factor`."""
         scores: Floats = kernels.power_scores(
             outputs.weight(outputs.mass0),
             outputs.weight(outputs.mass1),
@@ -40,7 +40,7 @@ class Power:
         growth = (self.order - 1) * largest_log_ratio
         return growth - 300 if growth > kernels.SAFE_EXPONENT else 0.0
 
-    def value(self, outputs: Outputs) -> float:
+    def value(self, outputs: RandomizedBlocks) -> float:
         shift = self.shift(float(outputs.log_ratios.max()))
         scaled = self.factor * float(self.scores(outputs, shift).sum()) / outputs.total
         with np.errstate(over="ignore"):
@@ -49,14 +49,47 @@ class Power:
 
 @dataclass(frozen=True)
 class Renyi:
-    """Rényi divergence of an order from 1e-9 to 1e6. Order 1 is KL."""
+    """Rényi divergence, ln(Σ M₀^a·M₁^(1−a))/(a − 1), between the output distributions.
+
+    Parameters
+    ----------
+    order
+        The order a, from 1e-9 to 1e6. Order 1 is KL.
+
+    Notes
+    -----
+    It is an increasing function of an f-divergence, so the published structure of the optimum
+    holds, and the utility is exact.
+
+    References
+    ----------
+    Ghazi, Nasser, Calmon and Issa (2026).
+
+    Examples
+    --------
+    >>> from workbench import spr
+    >>> round(spr.optimal_mechanism([6, 3, 1], [1, 3, 6], 2, Renyi(2)).utility, 4)
+    0.6536
+    """
 
     order: float
 
     def __post_init__(self) -> None:
         checks.number("order", self.order, at_least=1e-9, at_most=1e6)
 
-    def value(self, outputs: Outputs) -> float:
+    def value(self, outputs: RandomizedBlocks) -> float:
+        """Return this divergence between the two output distributions.
+
+        Parameters
+        ----------
+        outputs
+            A mechanism's `randomized_blocks`.
+
+        Returns
+        -------
+        float
+            The value, at least 0, in nats.
+        """
         if self.order == 1:
             return Power(1).value(outputs)
         return max(0.0, log_moment(outputs, self.order) / (self.order - 1))
@@ -66,7 +99,7 @@ class Renyi:
 class Chernoff:
     """Chernoff information: the rate at which both errors of the best test fall."""
 
-    def value(self, outputs: Outputs) -> float:
+    def value(self, outputs: RandomizedBlocks) -> float:
         best = optimize.minimize_scalar(
             lambda t: log_moment(outputs, t),
             bounds=(0, 1),
@@ -78,41 +111,139 @@ class Chernoff:
 
 @dataclass(frozen=True)
 class HockeyStick:
-    """Σ max(M₀ − γM₁, 0), for γ ≥ 1. At γ = 1 it is total variation."""
+    """The hockey-stick divergence, Σ max(M₀ − γM₁, 0), between the output distributions.
+
+    Parameters
+    ----------
+    gamma
+        The threshold γ, at least 1. At 1 the divergence is total variation.
+
+    Notes
+    -----
+    The optimum is published and exact: two blocks, split at P₀ ≥ γP₁.
+
+    References
+    ----------
+    Ghazi, Nasser, Calmon and Issa (2026).
+
+    Examples
+    --------
+    >>> from workbench import spr
+    >>> round(spr.optimal_mechanism([6, 3, 1], [1, 3, 6], 2, HockeyStick(1)).utility, 4)
+    0.3808
+    """
 
     gamma: float
 
     def __post_init__(self) -> None:
         checks.number("gamma", self.gamma, at_least=1)
 
-    def scores(self, outputs: Outputs) -> Floats:
+    def scores(self, outputs: RandomizedBlocks) -> Floats:
+        """Return each output's term of the divergence, before normalising.
+
+        Parameters
+        ----------
+        outputs
+            A mechanism's `randomized_blocks`.
+
+        Returns
+        -------
+        ndarray
+            Terms whose sum, divided by `outputs.total`, is `value`.
+        """
         margins = outputs.gain * outputs.excess - (self.gamma - 1) * outputs.weight(outputs.mass1)
         return np.maximum(margins, 0)
 
-    def value(self, outputs: Outputs) -> float:
+    def value(self, outputs: RandomizedBlocks) -> float:
+        """Return this divergence between the two output distributions.
+
+        Parameters
+        ----------
+        outputs
+            A mechanism's `randomized_blocks`.
+
+        Returns
+        -------
+        float
+            The value, at least 0.
+        """
         return float(self.scores(outputs).sum()) / outputs.total
 
 
 @dataclass(frozen=True)
 class Lr:
-    """The ℓ_r distance between the output laws, for r ≥ 1, infinity included."""
+    """The ℓ_r distance between the output distributions.
+
+    Parameters
+    ----------
+    r
+        The exponent: at least 1, or `math.inf`.
+
+    Notes
+    -----
+    The optimum is published and exact: the mechanism that is best for total variation.
+
+    References
+    ----------
+    Ghazi, Nasser, Calmon and Issa (2026).
+
+    Examples
+    --------
+    >>> from workbench import spr
+    >>> round(spr.optimal_mechanism([6, 3, 1], [1, 3, 6], 2, Lr(2)).utility, 4)
+    0.5385
+    """
 
     r: float
 
     def __post_init__(self) -> None:
         checks.number("r", self.r, at_least=1, infinite=True)
 
-    def value(self, outputs: Outputs) -> float:
-        gaps = np.abs(outputs.excess) * outputs.gain / outputs.total
-        largest = float(gaps.max())
-        return largest and largest * float(np.linalg.norm(gaps / largest, self.r))
+    def value(self, outputs: RandomizedBlocks) -> float:
+        """Return this distance between the two output distributions.
+
+        Parameters
+        ----------
+        outputs
+            A mechanism's `randomized_blocks`.
+
+        Returns
+        -------
+        float
+            The value, at least 0.
+        """
+        differences = np.abs(outputs.excess) * outputs.gain / outputs.total
+        largest = float(differences.max())
+        return largest and largest * float(np.linalg.norm(differences / largest, self.r))
 
 
 @dataclass(frozen=True)
 class Custom:
-    """Σ M₁·f(M₀/M₁) for a convex f with f(1) = 0. Both functions may take numbers or arrays.
+    """Your own f-divergence, Σ M₁·f(M₀/M₁), between the output distributions.
 
-    With `derivative` the solver takes O(k log k) steps; without it, O(k²).
+    Parameters
+    ----------
+    f
+        A convex function with f(1) = 0, of a number or of an array.
+    derivative
+        The slope of f. With it a pass of the solver takes O(k log k) steps; without it, O(k²).
+
+    Notes
+    -----
+    The published structure of the optimum holds for every convex f, and the utility is exact.
+    Convexity is checked only on a grid. Privacy does not depend on f.
+
+    References
+    ----------
+    Ghazi, Nasser, Calmon and Issa (2026), for the structure.
+    docs/spr.md, "Ours", for the solver.
+
+    Examples
+    --------
+    >>> from workbench import spr
+    >>> kl = Custom(lambda t: t * np.log(t), lambda t: np.log(t) + 1)
+    >>> round(spr.optimal_mechanism([6, 3, 1], [1, 3, 6], 2, kl).utility, 4)
+    0.368
     """
 
     f: Callable[[Any], Any]
@@ -128,30 +259,64 @@ class Custom:
             raise InputError(f"f(1) must be 0, got {at_one}")
 
     def check_convex(self, low: float, high: float) -> None:
-        """Refuse an f that is visibly not convex between two log ratios, or a wrong derivative."""
+        """Raise `InputError` if a grid of ratios shows that f is not convex, or `derivative` wrong.
+
+        Parameters
+        ----------
+        low, high
+            The range of log likelihood ratios to check.
+        """
         ratios = np.exp(np.linspace(max(min(low, -0.1), -700), min(max(high, 0.1), 700), 129))
         values = apply("f", self.f, ratios)
         slopes = np.diff(values) / np.diff(ratios)
         slack = 1e-9 * (1e-3 + np.abs(values[1:]) + np.abs(values[:-1])) / np.diff(ratios)
-        if (bent := slopes[1:] + slack[1:] < slopes[:-1] - slack[:-1]).any():
-            raise InputError(f"f must be convex, but is not near {ratios[1:-1][bent][0]:.4g}")
+        if (concave := slopes[1:] + slack[1:] < slopes[:-1] - slack[:-1]).any():
+            raise InputError(f"f must be convex, but is not near {ratios[1:-1][concave][0]:.4g}")
         if self.derivative is not None:
             given = apply("derivative", self.derivative, ratios)
             if (wrong := (given[:-1] > slopes + slack) | (given[1:] < slopes - slack)).any():
                 raise InputError(f"derivative is not f's slope near {ratios[:-1][wrong][0]:.4g}")
 
-    def scores(self, outputs: Outputs) -> Floats:
+    def scores(self, outputs: RandomizedBlocks) -> Floats:
+        """Return each output's term of the divergence, before normalising.
+
+        Parameters
+        ----------
+        outputs
+            A mechanism's `randomized_blocks`.
+
+        Returns
+        -------
+        ndarray
+            Terms whose sum, divided by `outputs.total`, is `value`.
+        """
         with np.errstate(over="ignore"):
             ratios = np.exp(outputs.log_ratios)
         return outputs.weight(outputs.mass1) * apply("f", self.f, ratios)
 
-    def value(self, outputs: Outputs) -> float:
+    def value(self, outputs: RandomizedBlocks) -> float:
+        """Return this divergence between the two output distributions.
+
+        Parameters
+        ----------
+        outputs
+            A mechanism's `randomized_blocks`.
+
+        Returns
+        -------
+        float
+            The value, at least 0.
+        """
         return max(0.0, float(self.scores(outputs).sum()) / outputs.total)
 
 
-Divergence: TypeAlias = Power | Renyi | Chernoff | HockeyStick | Lr | Custom
+Divergence: TypeAlias = Renyi | HockeyStick | Lr | Custom
+"""A divergence given as an object. Those with no parameter are given by name, such as "kl"."""
 
-NAMED: dict[str, Divergence] = {
+# What a caller's name or object resolves to.
+Measure: TypeAlias = Power | Chernoff | Divergence
+
+NAMED: dict[str, Measure] = {
     "kl": Power(1),
     "reverse_kl": Power(0),
     "tv": HockeyStick(1),
@@ -161,9 +326,9 @@ NAMED: dict[str, Divergence] = {
 }
 
 
-def resolve(divergence: str | Divergence) -> Divergence:
+def resolve(divergence: str | Divergence) -> Measure:
     """Return the divergence that a name or an object stands for."""
-    if isinstance(divergence, Divergence):
+    if isinstance(divergence, Measure):
         return divergence
     try:
         return NAMED[checks.one_of("divergence", divergence, NAMED)]
@@ -172,11 +337,11 @@ def resolve(divergence: str | Divergence) -> Divergence:
         raise InputError(f"{error} ({others})") from None
 
 
-def log_moment(outputs: Outputs, order: float) -> float:
+def log_moment(outputs: RandomizedBlocks, order: float) -> float:
     """Return ln Σ M₀^order·M₁^(1 − order), accurate both near 0 and far from it."""
-    beyond_one = order * (order - 1) * Power(order).value(outputs)
-    if abs(beyond_one) < 0.5:
-        return math.log1p(beyond_one)
+    moment_less_one = order * (order - 1) * Power(order).value(outputs)
+    if abs(moment_less_one) < 0.5:
+        return math.log1p(moment_less_one)
     terms = outputs.log_weight(outputs.mass0) + (order - 1) * outputs.log_ratios
     return float(special.logsumexp(terms)) - math.log(outputs.total)
 

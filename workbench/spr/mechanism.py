@@ -12,29 +12,62 @@ from workbench.core import InputError, Kind, PrivacyProfile, checks
 from workbench.core.checks import Floats, Ints, Seed
 from workbench.core.noise import NoiseSource
 from workbench.core.standard_profiles import PureProfile
-from workbench.spr.problem import Outputs
-from workbench.spr.respondents import Tests, ThresholdTest, symbols_below
+from workbench.spr.problem import RandomizedBlocks
+from workbench.spr.respondents import ThresholdTest, ThresholdTests, as_indices
 
 MAX_CHANNEL_ENTRIES = 50_000_000
+_MAX_ENTRIES_MEASURED = 1_000_000
 NEIGHBOURS = "any two answers of one respondent"
 
 
 class Mechanism:
     """An ε-LDP channel from symbols 0..k − 1, in the caller's order, to outputs 0..s − 1.
 
-    `labels[x]` is symbol x's block, which is also its truthful output. `utility` is this
-    channel's divergence in nats. For an optimal mechanism the best possible lies at most `gap`
-    above it, and `gap` is 0 except for Chernoff information.
+    Get one from `optimal_mechanism`, `binary_mechanism` or `randomized_response`.
+
+    Attributes
+    ----------
+    labels
+        `labels[x]` is symbol x's block, which is also its truthful output.
+    outputs
+        The number of outputs, s.
+    epsilon
+        The local privacy budget.
+    utility
+        The divergence between the two output distributions, in nats where it has a unit.
+    gap
+        For an optimal mechanism, how far above `utility` the optimum can lie. It is 0 except for
+        Chernoff information.
+    randomized_blocks
+        The `RandomizedBlocks` from which any other divergence's `value` can be computed.
+
+    Notes
+    -----
+    The published form: randomized response on the symbol's block. It is exactly ε-LDP between any
+    two answers of one respondent, who answers once. The blocks are public.
+
+    References
+    ----------
+    Ghazi, Nasser, Calmon and Issa (2026).
+
+    Examples
+    --------
+    >>> from workbench import spr
+    >>> mechanism = spr.optimal_mechanism([6, 3, 1], [1, 3, 6], epsilon=2)
+    >>> mechanism.outputs, mechanism.profile.epsilon(0)
+    (3, 2.0)
+    >>> mechanism.privatize(0) in (0, 1, 2)
+    True
     """
 
-    def __init__(self, labels: Ints, outputs: Outputs, utility: float, gap: float) -> None:
+    def __init__(self, labels: Ints, outputs: RandomizedBlocks, utility: float, gap: float) -> None:
         self.labels = labels
         self.labels.flags.writeable = False
         self.utility = utility
         self.gap = gap
         self.epsilon = outputs.epsilon
         self.outputs = outputs.mass0.size
-        self._randomized = outputs
+        self.randomized_blocks = outputs
 
     def __repr__(self) -> str:
         return (
@@ -51,7 +84,7 @@ class Mechanism:
     @property
     def output_laws(self) -> tuple[Floats, Floats]:
         """The chance of each output under p0 and under p1."""
-        return self._randomized.laws
+        return self.randomized_blocks.distributions
 
     @property
     def separates(self) -> bool:
@@ -71,58 +104,139 @@ class Mechanism:
         return self.rows(np.arange(self.labels.size))
 
     def rows(self, symbols: ArrayLike) -> Floats:
-        """Return some rows of `channel`, for when the whole is too large."""
-        labels = self.labels[symbols_below("symbols", symbols, self.labels.size).ravel()]
+        """Return some rows of `channel`, for when the whole is too large.
+
+        Parameters
+        ----------
+        symbols
+            The true symbols, from 0 to k − 1.
+
+        Returns
+        -------
+        ndarray
+            A row of output probabilities for each symbol, with at most 50,000,000 entries in all.
+        """
+        labels = self.labels[as_indices("symbols", symbols, self.labels.size).ravel()]
         if labels.size * self.outputs > MAX_CHANNEL_ENTRIES:
             raise InputError(
                 f"the channel would have {labels.size:,} × {self.outputs:,} entries; the limit "
                 f"is {MAX_CHANNEL_ENTRIES:,}. Use `labels` or `rows` instead."
             )
-        other = self._redraw / self.outputs
+        other = self._redraw_probability / self.outputs
         rows = np.full((labels.size, self.outputs), float(other))
-        rows[np.arange(labels.size), labels] = float(1 - self._redraw + other)
+        rows[np.arange(labels.size), labels] = float(1 - self._redraw_probability + other)
         return rows
 
+    def channel_epsilon(self) -> float:
+        """Return ε computed from the channel's entries, as a check on `epsilon`.
+
+        Returns
+        -------
+        float
+            The exact value of `channel_epsilon(self.channel)`, for a channel of any size.
+        """
+        # The symbols of a block have equal rows. Other rows differ only in where the large entry
+        # stands, so any two of them hold the largest ratio, and a huge channel can be cut short.
+        _, symbols = np.unique(self.labels, return_index=True)
+        return channel_epsilon(self.rows(symbols[: max(2, _MAX_ENTRIES_MEASURED // symbols.size)]))
+
     def privatize(self, symbols: ArrayLike, *, seed: Seed = None) -> Any:
-        """Return an ε-LDP output for each true symbol. With a seed it is not private.
+        """Randomize true symbols.
 
         Each call spends ε again, so run it once for each respondent, ideally on their device.
+
+        Parameters
+        ----------
+        symbols
+            One true symbol from 0 to k − 1, or an array of them.
+        seed
+            Leave it out to use the operating system's randomness. With a seed the outputs are a
+            simulation, and not private.
+
+        Returns
+        -------
+        int or ndarray
+            An ε-LDP output for each symbol, in the same shape.
         """
-        labels = self.labels[symbols_below("symbols", symbols, self.labels.size)]
+        labels = self.labels[as_indices("symbols", symbols, self.labels.size)]
         noise = NoiseSource(seed)
-        redrawn = noise.bernoulli(self._redraw, labels.size)
+        redrawn = noise.bernoulli(self._redraw_probability, labels.size)
         answers = np.where(redrawn, noise.integers(self.outputs, labels.size), labels.ravel())
         return answers.reshape(labels.shape) if labels.ndim else int(answers[0])
 
     def respondents_needed(self, alpha: float = 0.05, beta: float = 0.05) -> ThresholdTest:
         """Return the test on the fewest respondents found to keep both errors in bounds.
 
-        `alpha` bounds the chance of rejecting p0 when it holds, and `beta` that of missing p1.
+        Parameters
+        ----------
+        alpha
+            The largest allowed chance of rejecting p0 when it holds, from 1e-9 to below 0.5.
+        beta
+            The largest allowed chance of keeping p0 when p1 holds, in the same range.
+
+        Returns
+        -------
+        ThresholdTest
+            The test on privatized answers, with the errors that it reaches.
         """
         return self._tests.smallest(alpha, beta)
 
     def decide(self, answers: ArrayLike, alpha: float = 0.05) -> Literal["h0", "h1"]:
-        """Test any number of privatized answers, rejecting p0 wrongly with chance at most alpha."""
-        outputs = symbols_below("answers", answers, self.outputs)
+        """Test any number of privatized answers.
+
+        Parameters
+        ----------
+        answers
+            Outputs of `privatize`, one for each respondent.
+        alpha
+            The largest allowed chance of rejecting p0 when it holds, from 1e-9 to below 0.5.
+
+        Returns
+        -------
+        str
+            "h0" for p0, or "h1" for p1.
+        """
+        outputs = as_indices("answers", answers, self.outputs)
         if not outputs.size:
             raise InputError("answers must hold at least one privatized answer, got none")
         return self._tests.of_size(outputs.size, alpha).decide(outputs)
 
     @cached_property
-    def _tests(self) -> Tests:
-        return Tests(*self.output_laws, self._randomized.log_ratios)
+    def _tests(self) -> ThresholdTests:
+        return ThresholdTests(*self.output_laws, self.randomized_blocks.log_ratios)
 
     @cached_property
-    def _redraw(self) -> Fraction:
+    def _redraw_probability(self) -> Fraction:
         """The chance of answering uniformly at random, rounded up so that ε is never exceeded."""
-        other = self._randomized.floor / self._randomized.total
+        other = self.randomized_blocks.floor / self.randomized_blocks.total
         rounded_up = math.nextafter(other * (1 + 2**-49), 1)
         return min(Fraction(rounded_up) * self.outputs, Fraction(1))
 
 
 def channel_epsilon(channel: ArrayLike) -> float:
-    """Return the exact local ε of any channel[x, y]: its largest log ratio within a column.
+    """Return the local ε of any channel: its largest log ratio within a column.
 
+    Parameters
+    ----------
+    channel
+        `channel[x, y]`, the chance of output y given symbol x. Each row sums to 1.
+
+    Returns
+    -------
+    float
+        The smallest ε for which the channel is ε-LDP; infinite if an output rules out a symbol.
+
+    Notes
+    -----
+    Exact up to rounding, between any two answers of one respondent. It is the published definition
+    of local differential privacy.
+
+    References
+    ----------
+    Kairouz, Oh and Viswanath.
+
+    Examples
+    --------
     >>> round(channel_epsilon([[0.75, 0.25], [0.25, 0.75]]), 6)
     1.098612
     """
@@ -130,7 +244,7 @@ def channel_epsilon(channel: ArrayLike) -> float:
     if not matrix.size or (np.abs(matrix.sum(axis=1) - 1) > 1e-9).any():
         raise InputError("channel must have a row for each symbol, and each row must sum to 1")
     used = matrix[:, matrix.any(axis=0)]
-    most, least = used.max(axis=0), used.min(axis=0)
+    largest, smallest = used.max(axis=0), used.min(axis=0)
     with np.errstate(divide="ignore", over="ignore"):
-        ratios = np.log1p((most - least) / least)
-        return float(np.where(np.isinf(ratios), np.log(most) - np.log(least), ratios).max())
+        ratios = np.log1p((largest - smallest) / smallest)
+        return float(np.where(np.isinf(ratios), np.log(largest) - np.log(smallest), ratios).max())

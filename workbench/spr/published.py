@@ -8,12 +8,12 @@ from workbench.core import InputError, checks, progress
 from workbench.core.checks import Ints
 from workbench.spr import divergences
 from workbench.spr.divergences import Custom, Divergence, HockeyStick, Power
-from workbench.spr.problem import Outputs, distributions
+from workbench.spr.problem import RandomizedBlocks, distributions
 from workbench.spr.searches import Search
 
 MAX_LEVELS_CUBIC = 2_000
 MAX_SYMBOLS_LINEAR = 16
-# Beyond this the solver's tolerances swallow the smaller of a column's two entries.
+# The constraints have entries 1 and e^−ε. Beyond this ε, the smaller is lost in the tolerances.
 MAX_EPSILON_LINEAR = 15
 
 
@@ -43,11 +43,35 @@ def cubic_program(search: Search, max_outputs: int | None) -> Ints:
 def linear_program(
     p0: ArrayLike, p1: ArrayLike, epsilon: float, divergence: str | Divergence = "kl"
 ) -> float:
-    """Return the best f-divergence over every ε-LDP channel (Kairouz, Oh and Viswanath).
+    """Return the best f-divergence over every ε-LDP channel, by linear programming.
 
-    It weighs all 2^k subsets of the symbols and assumes nothing about sorting, so it checks the
-    paper's theorem as well as our solver. It takes 16 symbols and ε = 15 at most.
+    Parameters
+    ----------
+    p0, p1
+        The two populations' weights for at most 16 symbols, in any scale.
+    epsilon
+        The local privacy budget, from 0 to 15.
+    divergence
+        An f-divergence: "kl", "reverse_kl", "tv", "hellinger", "chi2", a `HockeyStick` or a
+        `Custom`.
 
+    Returns
+    -------
+    float
+        The optimal utility.
+
+    Notes
+    -----
+    Published, and exact up to the solver's tolerance of 1e-10. It has a variable for each of the
+    2^k subsets of the symbols and assumes nothing about sorting, so it checks the structure theorem
+    as well as our solver.
+
+    References
+    ----------
+    Kairouz, Oh and Viswanath.
+
+    Examples
+    --------
     >>> round(linear_program([3, 1], [1, 3], epsilon=1, divergence="tv"), 6)
     0.231059
     """
@@ -59,7 +83,9 @@ def linear_program(
     if first.size > MAX_SYMBOLS_LINEAR:
         raise InputError(f"p0 must have at most {MAX_SYMBOLS_LINEAR} symbols, got {first.size}")
     members = (np.arange(1, 2**first.size)[:, None] >> np.arange(first.size)) & 1
-    subsets = Outputs(members @ first, members @ second, members @ (first - second), epsilon)
+    subsets = RandomizedBlocks(
+        members @ first, members @ second, members @ (first - second), epsilon
+    )
     scores = measure.scores(subsets) * (measure.factor if isinstance(measure, Power) else 1)
     if not (scale := float(np.abs(scores).max())):
         return 0.0

@@ -1,4 +1,8 @@
-"""For each kind of f, how one pass finds the best cuts."""
+"""One pass of the solver, for each kind of f-divergence.
+
+A block with output weights a and b has the true score b·f(a/b). Its tangent score puts a tangent
+of f in place of f; see `kernels`.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -12,7 +16,7 @@ from workbench.core import InputError, progress
 from workbench.core.checks import Floats, Ints
 from workbench.spr import kernels
 from workbench.spr.divergences import Custom, HockeyStick, Power, apply
-from workbench.spr.problem import Outputs, Problem
+from workbench.spr.problem import Problem, RandomizedBlocks
 
 MAX_LEVELS_IN_PYTHON = 100_000
 MAX_LEVELS_QUADRATIC = 10_000
@@ -22,7 +26,7 @@ Layer = tuple[Floats, NDArray[np.int32]]
 
 
 class Search(ABC):
-    """One problem and one f. `score` ranks partitions as the divergence does."""
+    """The passes for one problem and one f. `score` ranks partitions as the divergence does."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -38,15 +42,15 @@ class Search(ABC):
             np.cumsum(mass[end - 1 :: -1])[::-1]
             for mass in (problem.mass0, problem.mass1, problem.excess)
         )
-        return self.scores(Outputs(mass0, mass1, excess, problem.epsilon))
+        return self.scores(RandomizedBlocks(mass0, mass1, excess, problem.epsilon))
 
     def first_guess(self) -> tuple[Ints, float]:
-        """Return a partition to improve on, here the binary one, and at most its `score`."""
+        """Return a partition to improve on, here the binary one, and a lower bound on its score."""
         cuts = self.problem.split_at(0)
         return cuts, self.score(cuts)
 
     @abstractmethod
-    def scores(self, outputs: Outputs) -> Floats:
+    def scores(self, outputs: RandomizedBlocks) -> Floats:
         """Return each output's true score."""
 
     @abstractmethod
@@ -66,7 +70,7 @@ class PowerSearch(Search):
         self._power = Power(order)
         self._shift = self._power.shift(problem.log_ratio_range[1])
 
-    def scores(self, outputs: Outputs) -> Floats:
+    def scores(self, outputs: RandomizedBlocks) -> Floats:
         return self._power.scores(outputs, self._shift)
 
     def best_cuts(self, penalty: float) -> Ints:
@@ -78,23 +82,23 @@ class PowerSearch(Search):
         return layer
 
     def first_guess(self) -> tuple[Ints, float]:
-        """Solve among a few cuts, then zoom in on the winners. One full pass usually confirms."""
+        """Solve on ever finer grids of cuts. One full pass then usually confirms the result."""
         if (stride := self.problem.size // _COARSE_CUTS) < 2:
             return super().first_guess()
-        cuts, utility = kernels.zoom(self._tangents, self.problem.split_at(0), stride)
+        cuts, utility = kernels.coarse_to_fine(self._tangents, self.problem.split_at(0), stride)
         return cuts, utility
 
     @cached_property
     def _tangents(self) -> kernels.PowerScores:
         problem = self.problem
         rows = np.zeros((problem.size + 1, 5))
-        turn0 = _sum_from_both_ends(problem.mass0, rows[:, kernels.SUM0])
-        turn1 = _sum_from_both_ends(problem.mass1, rows[:, kernels.SUM1])
+        median0 = _sum_from_both_ends(problem.mass0, rows[:, kernels.SUM0])
+        median1 = _sum_from_both_ends(problem.mass1, rows[:, kernels.SUM1])
         rows[1:, kernels.SUM_EXCESS] = np.cumsum(problem.excess)
         rows[:, kernels.RATIO_BELOW], rows[:, kernels.RATIO_ABOVE] = _neighbours(problem)
         epsilon = problem.epsilon
         floor, gain, order = math.exp(-epsilon), -math.expm1(-epsilon), float(self._power.order)
-        return kernels.PowerScores(rows, turn0, turn1, epsilon, floor, gain, order, self._shift)
+        return kernels.PowerScores(rows, median0, median1, epsilon, floor, gain, order, self._shift)
 
 
 class QuadraticSearch(Search):
@@ -104,7 +108,7 @@ class QuadraticSearch(Search):
         super().__init__(problem)
         self._divergence = divergence
 
-    def scores(self, outputs: Outputs) -> Floats:
+    def scores(self, outputs: RandomizedBlocks) -> Floats:
         return self._divergence.scores(outputs)
 
     def best_cuts(self, penalty: float) -> Ints:
@@ -128,14 +132,14 @@ class QuadraticSearch(Search):
 
 
 class TangentSearch(Search):
-    """The compiled passes' own code, run in Python on a user's f and derivative."""
+    """The passes of `kernels`, run uncompiled on tangent scores from a user's f and derivative."""
 
     def __init__(self, problem: Problem, divergence: Custom, derivative: Any) -> None:
         super().__init__(problem)
         _check_levels(problem.size, MAX_LEVELS_IN_PYTHON, "with a derivative")
         self._divergence = divergence
         self._floor, self._gain = math.exp(-problem.epsilon), -math.expm1(-problem.epsilon)
-        # Each law is summed from the end where its masses are relatively smallest.
+        # Sum each distribution from the end where it is relatively smallest, to keep tiny masses.
         self._sums0 = np.concatenate([[0], np.cumsum(problem.mass0)]).tolist()
         self._sums1 = np.concatenate([np.cumsum(problem.mass1[::-1])[::-1], [0]]).tolist()
         with np.errstate(over="ignore"):
@@ -144,7 +148,7 @@ class TangentSearch(Search):
             self._tangent_lines(ratios, derivative) for ratios in (below, above)
         )
 
-    def scores(self, outputs: Outputs) -> Floats:
+    def scores(self, outputs: RandomizedBlocks) -> Floats:
         return self._divergence.scores(outputs)
 
     def best_cuts(self, penalty: float) -> Ints:
@@ -194,13 +198,14 @@ def _neighbours(problem: Problem) -> tuple[Floats, Floats]:
 
 
 def _sum_from_both_ends(masses: Floats, sums: Floats) -> int:
+    """Fill `sums` with running sums, less 1 from the median cut on, and return that cut."""
     sums[1:] = np.cumsum(masses)
-    turn = int(np.searchsorted(sums, 0.5))
-    sums[turn:-1] = -np.cumsum(masses[turn:][::-1])[::-1]
+    median = int(np.searchsorted(sums, 0.5))
+    sums[median:-1] = -np.cumsum(masses[median:][::-1])[::-1]
     sums[-1] = 0
-    return turn
+    return median
 
 
-def _check_levels(size: int, most: int, case: str) -> None:
-    if size > most:
-        raise InputError(f"a Custom f {case} takes at most {most:,} distinct ratios, got {size:,}")
+def _check_levels(size: int, limit: int, case: str) -> None:
+    if size > limit:
+        raise InputError(f"a Custom f {case} takes at most {limit:,} distinct ratios, got {size:,}")

@@ -8,16 +8,21 @@ import numpy as np
 import pandas as pd
 
 from workbench import spr
-from workbench.builtin_labs.spr import checks as spr_checks
-from workbench.builtin_labs.spr import populations as spr_populations
-from workbench.builtin_labs.spr.populations import EVERYONE_ELSE, MAX_CLASSES, Populations
+from workbench.builtin_labs.spr import cross_checks
+from workbench.builtin_labs.spr.populations import (
+    EVERYONE_ELSE,
+    MAX_CLASSES,
+    MAX_SYMBOLS,
+    Populations,
+    class_names,
+    from_seed,
+    from_table,
+    from_weights,
+)
 from workbench.core import InputError, Kind, progress
 from workbench.core.formatting import format_number
 from workbench.labs import Preset, Summary, Value, common, part, settings, shared
 from workbench.labs.tables import TABLE, TableLab, dataset_setting
-from workbench.spr.divergences import Divergence
-from workbench.spr.problem import log_ratios
-from workbench.spr.respondents import MIN_ERROR
 
 OPTIMAL, BINARY, PLAIN, RAW = "Optimal", "Binary mechanism", "Randomized response", "No privacy"
 DIVERGENCES = {
@@ -108,20 +113,24 @@ class SprLab(TableLab):
         bounds=(1, 1e6),
         slider=(1, 10),
         label="Norm r",
-        help="The exponent of the distance between the two output laws.",
+        help="The exponent of the distance between the two output distributions.",
         when={"divergence": ("lr",)},
     )
     max_outputs: int | None = settings.integer(
         None,
         bounds=(1, 100),
         blank="no limit",
-        label="Most answers",
+        label="Maximum answers",
         help="A limit on the answers that the question may offer.",
     )
 
     source: str = settings.choice(
         "table",
-        {"table": "A table's column", "typed": "Typed weights", "random": "Seeded random laws"},
+        {
+            "table": "A table's column",
+            "typed": "Typed weights",
+            "random": "Seeded random distributions",
+        },
         label="Take them from",
         help="Where the two distributions come from.",
         group="Populations",
@@ -177,7 +186,7 @@ class SprLab(TableLab):
     )
     symbols: int = settings.integer(
         6,
-        bounds=(2, spr_populations.MAX_SYMBOLS),
+        bounds=(2, MAX_SYMBOLS),
         slider=(2, 10_000),
         log=True,
         label="Symbols k",
@@ -189,34 +198,34 @@ class SprLab(TableLab):
         0,
         bounds=(0, 2**63 - 1),
         label="Seed",
-        help="Picks the two random laws.",
+        help="Picks the two random distributions.",
         group="Populations",
         when=_SEEDED,
     )
 
     alpha: float = settings.number(
         0.05,
-        bounds=(MIN_ERROR, 0.5),
+        bounds=(spr.MIN_ERROR, 0.5),
         open_bounds=(False, True),
         slider=(1e-4, 0.3),
         log=True,
         label="Type I error α",
-        help="The most often that the test may reject P₀ when it holds.",
+        help="The largest allowed chance of rejecting P₀ when it holds.",
         advanced=True,
     )
     beta: float = settings.number(
         0.05,
-        bounds=(MIN_ERROR, 0.5),
+        bounds=(spr.MIN_ERROR, 0.5),
         open_bounds=(False, True),
         slider=(1e-4, 0.3),
         log=True,
         label="Type II error β",
-        help="The most often that the test may keep P₀ when P₁ holds.",
+        help="The largest allowed chance of keeping P₀ when P₁ holds.",
         advanced=True,
     )
 
     def askable_columns(self) -> dict[str, str]:
-        """Offer every column, those with a survey's handful of answers first."""
+        """Return every column, those with 3 to 50 values, like a survey question, first."""
         counts = self._distinct_values()
         return {name: name for name in sorted(counts, key=lambda name: not 3 <= counts[name] <= 50)}
 
@@ -235,7 +244,7 @@ class SprLab(TableLab):
 
     @shared(reads=_SPLIT)
     def first_classes(self) -> dict[str, str]:
-        return {name: name for name in spr_populations.classes(self.data()[self.split_by])}
+        return {name: name for name in class_names(self.data()[self.split_by])}
 
     def second_classes(self) -> dict[str, str]:
         names = (EVERYONE_ELSE, *self.first_classes())
@@ -248,16 +257,16 @@ class SprLab(TableLab):
     @shared(reads=_POPULATIONS)
     def populations(self) -> Populations:
         if self.source == "random":
-            return spr_populations.seeded(self.symbols, self.seed)
+            return from_seed(self.symbols, self.seed)
         if self.source == "typed":
-            return spr_populations.typed(self.weights0, self.weights1)
+            return from_weights(self.weights0, self.weights1)
         table = self.data()
-        return spr_populations.from_table(
+        return from_table(
             table[self.column], table[self.split_by], self.first_class, self.second_class
         )
 
-    def measure(self) -> str | Divergence:
-        families: dict[str, Divergence] = {
+    def measure(self) -> str | spr.Divergence:
+        families: dict[str, spr.Divergence] = {
             "renyi": spr.Renyi(self.order),
             "hockey_stick": spr.HockeyStick(self.gamma),
             "lr": spr.Lr(self.r),
@@ -295,6 +304,7 @@ class SprLab(TableLab):
     @shared(reads=(*_POPULATIONS, "alpha", "beta"))
     def _raw_test(self) -> dict[str, spr.ThresholdTest]:
         people = self.populations()
+        # At any positive ε, one bit separates the populations unless they are equal.
         if not spr.binary_mechanism(people.p0, people.p1, epsilon=1).separates:
             return {}
         return {RAW: spr.respondents_without_privacy(people.p0, people.p1, self.alpha, self.beta)}
@@ -320,7 +330,7 @@ class SprLab(TableLab):
                 "Gap to the optimum", best.gap, Kind.UPPER_BOUND if best.gap else Kind.EXACT, "up"
             ),
             "epsilon_read_back": Value(
-                "ε read from the channel", spr_checks.read_back(best), Kind.EXACT, "up"
+                "ε read from the channel", best.channel_epsilon(), Kind.EXACT, "up"
             ),
         }
         notes, warnings = list(people.notes), list(people.warnings)
@@ -363,9 +373,9 @@ class SprLab(TableLab):
     @part("Symbols and their blocks", reads=_DESIGN)
     def blocks(self) -> pd.DataFrame:
         people, best = self.populations(), self.mechanisms()[OPTIMAL]
-        ratios = log_ratios(people.p0, people.p1)
-        order = np.lexsort((ratios, best.labels))
-        ratios[people.p0 + people.p1 == 0] = np.nan
+        ratios = spr.log_likelihood_ratios(people.p0, people.p1)
+        # A symbol that neither population gives has no ratio, and is listed with the largest.
+        order = np.lexsort((np.where(np.isnan(ratios), np.nanmax(ratios), ratios), best.labels))
         return pd.DataFrame(
             {
                 "symbol": np.array(people.symbols, dtype=object)[order],
@@ -438,7 +448,7 @@ class SprLab(TableLab):
 
     @part("Independent checks", reads=_SURVEY, slow=True)
     def checks(self) -> pd.DataFrame:
-        return spr_checks.table(
+        return cross_checks.table(
             self.populations(),
             self.mechanisms()[OPTIMAL],
             self.measure(),

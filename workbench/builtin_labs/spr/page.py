@@ -13,7 +13,7 @@ from workbench.views.panels import PREVIEW, Chart, Table
 
 COLOURS = {OPTIMAL: style.TIGHTEST, BINARY: style.PUBLISHED, PLAIN: style.BASELINE}
 _DASHES = {BINARY: "dashed", PLAIN: "dotted"}
-_MAX_BARS, _MAX_NAMES, _LONGEST_NAME = 200, 24, 18
+_MAX_BARS, _MAX_NAMES, _MAX_NAME_LENGTH = 200, 24, 18
 
 
 def draw_blocks(blocks: pd.DataFrame) -> Any:
@@ -75,7 +75,7 @@ def draw_channel(channel: pd.DataFrame) -> Any:
         xlabel="Reported answer",
         ylabel="True answer",
         xticks=_ticks(outputs),
-        yticks=_ticks(names, most=16),
+        yticks=_ticks(names, max_names=16),
         hover_tooltips=[("Probability", "@image")],
     )
 
@@ -86,7 +86,7 @@ def draw_utility_by_epsilon(utilities: pd.DataFrame, epsilon: float, divergence:
 
 
 def draw_utility_by_outputs(utilities: pd.DataFrame, divergence: str) -> Any:
-    return _utilities(utilities, ("max_outputs", "Most answers allowed"), divergence)
+    return _utilities(utilities, ("max_outputs", "Maximum answers"), divergence)
 
 
 def _utilities(table: pd.DataFrame, x: tuple[str, str], divergence: str) -> Any:
@@ -94,10 +94,10 @@ def _utilities(table: pd.DataFrame, x: tuple[str, str], divergence: str) -> Any:
     return style.lines(table, x, y, by="method", colours=COLOURS, dashes=_DASHES)
 
 
-def _ticks(names: Any, most: int = _MAX_NAMES) -> list[tuple[int, str]]:
-    places = np.linspace(0, len(names) - 1, len(names) if len(names) <= most else 8).round()
+def _ticks(names: Any, max_names: int = _MAX_NAMES) -> list[tuple[int, str]]:
+    places = np.linspace(0, len(names) - 1, len(names) if len(names) <= max_names else 8).round()
     return [
-        (place, style.shorten(str(names[place]), _LONGEST_NAME))
+        (place, style.shorten(str(names[place]), _MAX_NAME_LENGTH))
         for place in places.astype(int).tolist()
     ]
 
@@ -161,10 +161,10 @@ PANELS = (
     Table(
         name="checks",
         title="Independent checks",
-        caption="Each figure above, worked out again by another route. The slower routes are "
+        caption="Each value above, computed again by another method. The slower methods are "
         "left out when there are many symbols.",
         part="checks",
-        columns={"check": "Figure", "stated": "Stated", "found": "Found", "kind": "Kind"},
+        columns={"check": "Value", "stated": "Stated", "found": "Found", "kind": "Kind"},
         wide=True,
     ),
     PREVIEW,

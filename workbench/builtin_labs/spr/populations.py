@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from workbench import spr
 from workbench.core import InputError, checks
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
@@ -18,7 +19,7 @@ _MISSING = "(missing)"
 
 @dataclass(frozen=True, eq=False)
 class Populations:
-    """Two named laws on named symbols."""
+    """Two distributions, with their names and those of their symbols."""
 
     symbols: list[str]
     p0: Floats
@@ -28,13 +29,13 @@ class Populations:
     warnings: tuple[str, ...] = ()
 
 
-def seeded(symbols: int, seed: int) -> Populations:
-    """Draw both laws uniformly from all laws on this many symbols."""
-    p0, p1 = checks.generator(seed).dirichlet(np.ones(symbols), 2)
+def from_seed(symbols: int, seed: int) -> Populations:
+    """Draw two random distributions on this many symbols."""
+    p0, p1 = spr.random_distributions(symbols, seed=seed)
     return Populations(_numbered(symbols), p0, p1)
 
 
-def typed(weights0: str, weights1: str) -> Populations:
+def from_weights(weights0: str, weights1: str) -> Populations:
     """Read two lists of weights."""
     p0 = checks.weights("weights0", parse_numbers("weights0", weights0))
     p1 = checks.weights("weights1", parse_numbers("weights1", weights1))
@@ -43,7 +44,7 @@ def typed(weights0: str, weights1: str) -> Populations:
     return Populations(_numbered(p0.size), p0, p1)
 
 
-def classes(split: pd.Series) -> list[str]:
+def class_names(split: pd.Series) -> list[str]:
     """Return a column's values as text, the commonest first."""
     return [str(value) for value in split.value_counts().index]
 
@@ -80,7 +81,7 @@ def from_table(answers: pd.Series, split: pd.Series, first: str, second: str) ->
     if (one_sided := int(((counts0 == 0) != (counts1 == 0)).sum())) > 0:
         warnings.append(
             f"{one_sided:,} of the {len(values):,} answers occur in only one of the two groups. "
-            "If that is a chance of the sample, more respondents are needed than shown."
+            "If that is an accident of the sample, more respondents are needed than shown."
         )
     return Populations(
         [_MISSING if pd.isna(value) else str(value) for value in values],
