@@ -12,21 +12,27 @@ from benchmarks.harness import heading, row, seconds
 from workbench import datasets
 from workbench.builtin_labs.pufferfish.columns import classes_of, summed_column
 from workbench.datasets.catalogue import is_here
-from workbench.pufferfish import ABSENT, Distribution, Users, account, calibrate, transport_plan
-from workbench.pufferfish.calibration import Secret
-from workbench.pufferfish.crowd import Crowd
+from workbench.pufferfish import (
+    ABSENT,
+    Distribution,
+    Secret,
+    Users,
+    account,
+    calibrate,
+    transport_plan,
+)
 
 EPSILONS = (0.1, 0.5, 1)
 MIN_ROWS = 30
 
 
-def class_laws(table: pd.DataFrame) -> list[list[Distribution]]:
-    """Return the laws of each text column within the classes of each other text column."""
+def class_distributions(table: pd.DataFrame) -> list[list[Distribution]]:
+    """Return each text column's distributions within the classes of each other text column."""
     text = table.select_dtypes(exclude="number")
     classes = {name: classes_of(text[name]).values() for name in text}
     summed = {name: summed_column(text[name], "") for name in text}
     return [
-        [summed[value].law(rows) for rows in classes[secret] if rows.size >= MIN_ROWS]
+        [summed[value].distribution(rows) for rows in classes[secret] if rows.size >= MIN_ROWS]
         for value, secret in itertools.permutations(text, 2)
     ]
 
@@ -35,20 +41,20 @@ def noise_saved(name: str) -> None:
     if not is_here(name):
         row(f"Noise saved on {name}", f"not run: needs `workbench data fetch {name}`")
         return
-    groups, nobody = class_laws(datasets.load(name)), Crowd.of(())
-    between = [pair for laws in groups for pair in itertools.combinations(laws, 2)]
-    absent = [(law, ABSENT) for laws in groups for law in laws]
+    groups = class_distributions(datasets.load(name))
+    between = [pair for sides in groups for pair in itertools.combinations(sides, 2)]
+    absent = [(side, ABSENT) for sides in groups for side in sides]
     for kind, pairs, rules in (
         ("pairs of classes", between, ("kantorovich", "relaxed")),
         ("classes against absence", absent, ("maximum",)),
     ):
-        secrets = [Secret([(p, q)], nobody) for p, q in pairs if p != q]
+        secrets = [Secret([(p, q)]) for p, q in pairs if p != q]
         saved = defaultdict(list)
         for secret, epsilon in itertools.product(secrets, EPSILONS):
-            exact = secret.calibrate(epsilon, "exact").scale
+            exact = secret.calibrate(epsilon, "exact")
             for rule in rules:
-                baseline = secret.pairs[0].rules.scale(rule, epsilon)
-                saved[rule, epsilon].append(100 * (1 - exact / baseline))
+                baseline = secret.calibrate(epsilon, rule)
+                saved[rule, epsilon].append(exact.percent_saved(baseline))
         for rule in rules:
             medians = " / ".join(f"{statistics.median(saved[rule, at]):.0f}" for at in EPSILONS)
             row(f"{name}, {len(secrets):,} {kind}: median % saved on the {rule} rule", medians)
@@ -60,7 +66,7 @@ def noise_saved(name: str) -> None:
 
 
 def random_pair(atoms: int, *, counts: bool) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Return two laws with sorted values: whole numbers and counts, or 17-digit floats."""
+    """Return two distributions with sorted values: whole numbers and counts, or 17-digit floats."""
     rng = np.random.default_rng(atoms)
     if counts:
         return [
@@ -72,7 +78,7 @@ def random_pair(atoms: int, *, counts: bool) -> list[tuple[np.ndarray, np.ndarra
 
 def scaling(label: str, *, counts: bool) -> None:
     def timed(atoms: int) -> float:
-        p, q = (Distribution(*law) for law in random_pair(atoms, counts=counts))
+        p, q = (Distribution(*side) for side in random_pair(atoms, counts=counts))
         return seconds(lambda: calibrate(p, q, 0.5), repeats=9)
 
     small, large = timed(10**4), timed(10**5)
@@ -81,8 +87,8 @@ def scaling(label: str, *, counts: bool) -> None:
 
 
 def beside_pot(label: str, *, counts: bool) -> None:
-    (x, a), (y, b) = laws = random_pair(10**5, counts=counts)
-    p, q = (Distribution(*law) for law in laws)
+    (x, a), (y, b) = sides = random_pair(10**5, counts=counts)
+    p, q = (Distribution(*side) for side in sides)
     x, y, a, b = x.astype(float), y.astype(float), a / a.sum(), b / b.sum()
 
     def peer_scale() -> float:
@@ -90,7 +96,7 @@ def beside_pot(label: str, *, counts: bool) -> None:
         return np.abs(x[moves.row] - y[moves.col])[moves.data > 0].max() / 0.5
 
     def from_arrays() -> float:
-        return calibrate(*(Distribution(*law) for law in laws), 0.5, "kantorovich").scale
+        return calibrate(*(Distribution(*side) for side in sides), 0.5, "kantorovich").scale
 
     for measure, ours, theirs in (
         ("Plan", lambda: transport_plan(p, q), lambda: ot.emd_1d(x, y, a, b, dense=False)),

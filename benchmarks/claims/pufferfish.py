@@ -53,7 +53,7 @@ def _bernoulli() -> Claim:
     alone, among = (calibrate(p, q, 0.5, others=others).scale for others in ((), _CROWD))
     return Claim(
         _PAPER,
-        "Two Bernoulli laws need less than 1/ε",
+        "Two Bernoulli distributions need less than 1/ε",
         "a smaller θ that depends on the other users",
         f"0.9 against 0.2, ε = 0.5: our rule {rule:.4g}; least θ {alone:.4g} alone and "
         f"{among:.4g} among 45,000 users",

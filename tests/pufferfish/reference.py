@@ -13,7 +13,7 @@ mp = mpmath.mp.clone()
 mp.dps = 60
 
 
-def law(values, weights):
+def pmf(values, weights):
     masses = Counter()
     for value, weight in zip(values, weights, strict=True):
         masses[Fraction(str(value))] += Fraction(str(weight))
@@ -116,14 +116,14 @@ def delta(p, q, scale, level):
 VALUES = st.one_of(st.integers(-6, 6), st.sampled_from([0.1, 0.3, -2.75, 1 / 3, 40]))
 
 
-def laws(values=VALUES, most=5):
+def pmfs(values=VALUES, max_size=5):
     weights = st.one_of(st.integers(1, 9), st.sampled_from([0.1, 0.2, 0.7, 1e-13, 1e-200]))
-    atoms = st.lists(st.tuples(values, weights), min_size=1, max_size=most)
-    return atoms.map(lambda pairs: law(*zip(*pairs, strict=True)))
+    atoms = st.lists(st.tuples(values, weights), min_size=1, max_size=max_size)
+    return atoms.map(lambda pairs: pmf(*zip(*pairs, strict=True)))
 
 
 def crowds():
-    group = st.tuples(laws(most=3), st.sampled_from([0.3, 0.9, 1]), st.integers(1, 2))
+    group = st.tuples(pmfs(max_size=3), st.sampled_from([0.3, 0.9, 1]), st.integers(1, 2))
     return st.lists(group, min_size=1, max_size=2)
 
 

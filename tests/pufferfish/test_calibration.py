@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.pufferfish import reference
-from tests.pufferfish.reference import crowds, distribution, epsilons, laws
+from tests.pufferfish.reference import crowds, distribution, epsilons, pmfs
 from workbench import InputError
 from workbench.core import Kind
 from workbench.pufferfish import (
@@ -49,7 +49,7 @@ def test_reference_case(case):
         assert profile.epsilon(0) == pytest.approx(case["epsilon"], rel=1e-6)
 
 
-@given(laws(), laws(), epsilons)
+@given(pmfs(), pmfs(), epsilons)
 def test_rules_are_ordered_and_each_passes_the_exact_check(p, q, epsilon):
     noises = [calibrate(distribution(p), distribution(q), epsilon, method) for method in GENERAL]
     scales = [noise.scale for noise in noises]
@@ -59,7 +59,7 @@ def test_rules_are_ordered_and_each_passes_the_exact_check(p, q, epsilon):
         assert reference.epsilon(p, q, noise.scale) - epsilon <= 1e-50
 
 
-@given(laws(), laws(), epsilons)
+@given(pmfs(), pmfs(), epsilons)
 def test_rules_solve_their_own_conditions_which_are_sufficient(p, q, epsilon):
     # `calibrate` would raise a θ that failed the exact check, so this looks beneath it.
     rules = Rules(distribution(p), distribution(q))
@@ -72,7 +72,7 @@ def test_rules_solve_their_own_conditions_which_are_sufficient(p, q, epsilon):
             assert p == q
 
 
-@given(laws(most=3), laws(most=3), st.just([]) | crowds(), epsilons)
+@given(pmfs(max_size=3), pmfs(max_size=3), st.just([]) | crowds(), epsilons)
 def test_exact_scale_is_enough_and_no_smaller_one_is(p, q, others, epsilon):
     noise = calibrate(distribution(p), distribution(q), epsilon, others=reference.users(others))
     assert noise.scale <= calibrate(distribution(p), distribution(q), epsilon).scale
@@ -90,8 +90,8 @@ def test_bernoulli_closed_forms(first, second, epsilon):
     ends = [(e * (1 - q) - (1 - p), p - e * q), (e * p - q, 1 - q - e * (1 - p))]
     exact = max((1 / math.log(above / below) for above, below in ends if below > 0), default=0)
     assert calibrate(*pair, epsilon).scale == pytest.approx(exact, rel=1e-9)
-    # Shifted off 0 and 1, the same laws go through Brent's method.
-    shifted = [Distribution([3, 4], law.probs) for law in map(Distribution.bernoulli, (p, q))]
+    # Shifted off 0 and 1, the same distributions go through Brent's method.
+    shifted = [Distribution([3, 4], side.probs) for side in map(Distribution.bernoulli, (p, q))]
     assert calibrate(*pair, epsilon, "bernoulli").scale == pytest.approx(
         calibrate(*shifted, epsilon, "relaxed").scale, rel=1e-9
     )
@@ -100,7 +100,7 @@ def test_bernoulli_closed_forms(first, second, epsilon):
     assert calibrate(shifted[0], 3, epsilon, "moment").scale == pytest.approx(moment, rel=1e-9)
 
 
-@given(laws(st.integers(0, 9)), epsilons)
+@given(pmfs(st.integers(0, 9)), epsilons)
 def test_moment_rule_is_tight_for_one_sign_against_absence(p, epsilon):
     others = Users(Distribution([0, 1, 2], [1, 1, 1]), 0.9, 45_000)
     moment = calibrate(distribution(p), ABSENT, epsilon, "moment").scale
@@ -117,7 +117,7 @@ def test_fixed_values_need_their_distance_over_epsilon(method):
     assert calibrate(2**70 + 1, 2**70, 1, method).scale == 1
 
 
-@given(st.lists(laws(most=3), min_size=2, max_size=4), st.just([]) | crowds(), epsilons)
+@given(st.lists(pmfs(max_size=3), min_size=2, max_size=4), st.just([]) | crowds(), epsilons)
 def test_a_set_of_pairs_needs_what_its_hardest_pair_needs(classes, others, epsilon):
     pairs = list(itertools.combinations(map(distribution, classes), 2))
     others = reference.users(others)
@@ -134,8 +134,8 @@ def test_a_set_of_pairs_needs_what_its_hardest_pair_needs(classes, others, epsil
 @pytest.mark.parametrize("epsilon", [1e-12, 1e-7, 710.0, 1e12])
 @pytest.mark.parametrize("unit", [1e-90, 1, 1e90])
 def test_extreme_sizes_are_never_short_of_noise(epsilon, unit):
-    p = reference.law([0, unit, 3 * unit], [5e-324, 1, 2])
-    q = reference.law([unit, 2 * unit], [1e300, 1])
+    p = reference.pmf([0, unit, 3 * unit], [5e-324, 1, 2])
+    q = reference.pmf([unit, 2 * unit], [1e300, 1])
     for method in GENERAL:
         noise = calibrate(distribution(p), distribution(q), epsilon, method)
         assert reference.epsilon(p, q, noise.scale) - epsilon <= 1e-45

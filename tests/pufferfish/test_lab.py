@@ -110,8 +110,8 @@ def test_reordering_categories_changes_the_coding_and_the_noise():
     assert moved.table("coding")["category"].tolist() == ["single", "divorced", "married"]
     bank = datasets.load("bank")
     codes = bank["marital"].map({"single": 0, "divorced": 1, "married": 2})
-    laws = [Distribution.from_samples(codes[bank["loan"] == loan]) for loan in ("yes", "no")]
-    assert moved.values["scale"] == calibrate(*laws, 0.1).scale != plain.values["scale"]
+    sides = [Distribution.from_samples(codes[bank["loan"] == loan]) for loan in ("yes", "no")]
+    assert moved.values["scale"] == calibrate(*sides, 0.1).scale != plain.values["scale"]
 
 
 @pytest.mark.parametrize("order", ['z, "b, c"', "z\nb, c\n"])

@@ -6,7 +6,7 @@ from scipy import special
 
 from tests.pufferfish import reference
 from workbench.core import Kind, progress
-from workbench.pufferfish import Distribution, Users, account, calibrate, tilted
+from workbench.pufferfish import Distribution, Users, account, calibrate, tilted_fft
 from workbench.pufferfish.crowd import Crowd
 
 NARROW, WIDE = Distribution([0, 1, 2], [1, 8, 1]), Distribution([0, 1, 2], [4, 2, 4])
@@ -25,7 +25,7 @@ def exact_log_masses(weights, count):
 
 
 def test_45000_users_are_right_in_both_tails():
-    _, (upper, lower) = Crowd.of(Users(Distribution.bernoulli(0.16), 0.9, 45_000)).law()
+    _, (upper, lower) = Crowd.of(Users(Distribution.bernoulli(0.16), 0.9, 45_000)).log_masses()
     assert upper.size == 45_001
     assert (upper - lower).max() < 2e-8
     mp, chance = reference.mp, reference.real("0.144")
@@ -46,10 +46,10 @@ def test_45000_users_are_right_in_both_tails():
 def test_windows_and_direct_sums_enclose_the_true_masses(weights, count):
     true = exact_log_masses(weights, count)
     crowd = Crowd.of(Users(Distribution(range(len(weights)), weights), count=count))
-    upper, lower = tilted.log_mass_bounds(crowd.groups)
+    upper, lower = tilted_fft.log_mass_bounds(crowd.groups)
     assert (lower <= true).all() and (true <= upper).all()
     assert np.exp(upper).sum() - np.exp(lower).sum() < 1e-8
-    places, (upper, lower) = crowd.law()
+    places, (upper, lower) = crowd.log_masses()
     assert places.tolist() == np.flatnonzero(true > -np.inf).tolist()
     assert (lower <= true[places]).all() and (true[places] <= upper).all()
     assert (upper - lower).max() < 1e-8
@@ -57,8 +57,10 @@ def test_windows_and_direct_sums_enclose_the_true_masses(weights, count):
 
 def test_windows_agree_with_direct_sums_for_several_groups():
     crowd = Crowd.of([Users(WIDE, 0.7, 200), Users(Distribution([-2, 1, 3], [1, 2, 3]), 0.4, 150)])
-    places, direct = crowd.law()
-    np.testing.assert_allclose(tilted.log_mass_bounds(crowd.groups)[:, places], direct, atol=1e-6)
+    places, direct = crowd.log_masses()
+    np.testing.assert_allclose(
+        tilted_fft.log_mass_bounds(crowd.groups)[:, places], direct, atol=1e-6
+    )
 
 
 def binomial_epsilon(p, q, scale, count, chance):
@@ -68,9 +70,9 @@ def binomial_epsilon(p, q, scale, count, chance):
     others += k * math.log(chance) + (count - k) * math.log1p(-chance)
     places = np.arange(count + 7) / scale
     densities = []
-    for law in (p, q):
+    for side in (p, q):
         logs = np.full(count + 7, -np.inf)
-        for value, prob in zip(law.values.astype(int), law.probs, strict=True):
+        for value, prob in zip(side.values.astype(int), side.probs, strict=True):
             logs[value + k] = np.logaddexp(logs[value + k], others + math.log(prob))
         left = np.logaddexp.accumulate(logs + places) - places
         right = np.logaddexp.accumulate((logs - places)[::-1])[::-1]
@@ -94,8 +96,8 @@ def test_45000_users_where_the_tail_bound_is_not_the_answer():
 def test_a_crowd_never_hides_a_fixed_value_but_does_shrink_delta():
     profile = account(1, 0, scale=1, others=Users(Distribution.bernoulli(0.16), 0.9, 45_000))
     assert profile.epsilon(0) == 1
-    deviation = math.sqrt(45_000 * 0.144 * 0.856 + 2)
-    assert profile.advantage == pytest.approx(1 / (deviation * math.sqrt(2 * math.pi)), rel=1e-3)
+    std = math.sqrt(45_000 * 0.144 * 0.856 + 2)
+    assert profile.advantage == pytest.approx(1 / (std * math.sqrt(2 * math.pi)), rel=1e-3)
 
 
 def test_a_crowd_too_large_to_add_up_gives_a_labelled_bound():

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.pufferfish import reference
-from tests.pufferfish.reference import crowds, distribution, laws
+from tests.pufferfish.reference import crowds, distribution, pmfs
 from workbench.pufferfish import Distribution, account
 
 scales = st.sampled_from([0.002, 0.1, 1.0, 7.0, 500.0])
@@ -26,7 +26,7 @@ def test_fixed_values_give_the_laplace_mechanism(shift):
     np.testing.assert_allclose(account(shift, 0, scale=1).delta(epsilons), expected, rtol=1e-7)
 
 
-@given(laws(), laws(), scales)
+@given(pmfs(), pmfs(), scales)
 def test_epsilon_is_the_largest_log_ratio_anywhere(p, q, scale):
     between = [Fraction(place, 3) for place in range(-25, 25, 2)] + [-1000, 1000]
     true = reference.epsilon(p, q, scale, extra=between)
@@ -35,7 +35,13 @@ def test_epsilon_is_the_largest_log_ratio_anywhere(p, q, scale):
 
 
 @settings(max_examples=30)
-@given(laws(most=3), laws(most=3), st.just([]) | crowds(), scales, st.sampled_from([0, 0.1, 0.9]))
+@given(
+    pmfs(max_size=3),
+    pmfs(max_size=3),
+    st.just([]) | crowds(),
+    scales,
+    st.sampled_from([0, 0.1, 0.9]),
+)
 def test_delta_matches_slow_integration(p, q, others, scale, share):
     others = [(masses, presence, 1) for masses, presence, _ in others[:1]]
     profile = account(distribution(p), distribution(q), scale, reference.users(others))
@@ -44,7 +50,7 @@ def test_delta_matches_slow_integration(p, q, others, scale, share):
     assert -1e-18 <= profile.delta(level) - reference.delta(p, q, scale, level) <= 1e-10
 
 
-def test_without_noise_the_laws_themselves_are_compared():
+def test_without_noise_the_distributions_themselves_are_compared():
     profile = account(Distribution([0, 1, 2], [2, 6, 2]), Distribution([0, 1], [1, 1]), scale=0)
     assert profile.epsilon(0) == profile.epsilon(0.1) == math.inf
     assert profile.delta([0, 0.2, 5, math.inf]) == pytest.approx(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tests.pufferfish import reference
-from tests.pufferfish.reference import distribution, laws
+from tests.pufferfish.reference import distribution, pmfs
 from workbench import InputError
 from workbench.core.noise import NoiseSource
 from workbench.pufferfish import Distribution, Users, calibrate
@@ -38,8 +38,8 @@ def centre_and_step(noise, total):
     return seen["centre"], seen["step"]
 
 
-@given(laws(), laws(), st.lists(st.fractions(-50, 50), min_size=1, max_size=3, unique=True))
-def test_the_released_law_keeps_epsilon_whatever_the_others_add(p, q, rests):
+@given(pmfs(), pmfs(), st.lists(st.fractions(-50, 50), min_size=1, max_size=3, unique=True))
+def test_the_released_distribution_keeps_epsilon_whatever_the_others_add(p, q, rests):
     noise = calibrate(distribution(p), distribution(q), 0.5)
     if noise.scale == 0:
         return

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 
 from tests.pufferfish import reference
-from tests.pufferfish.reference import distribution, laws
+from tests.pufferfish.reference import distribution, pmfs
 from workbench.pufferfish import Distribution, transport_plan
 
 
-@given(laws(most=8), laws(most=8))
+@given(pmfs(max_size=8), pmfs(max_size=8))
 def test_plan_equals_the_one_built_in_fractions(p, q):
     plan, moves = transport_plan(distribution(p), distribution(q)), reference.plan(p, q)
     expected = np.array(moves, dtype=float).T
@@ -25,6 +25,7 @@ def test_counts_too_large_for_int64_keep_their_last_digit():
     assert transport_plan(p, q).largest_move == 9
 
 
+@pytest.mark.peer
 def test_plan_matches_pot():
     ot = pytest.importorskip("ot")
     rng = np.random.default_rng(0)

@@ -1,4 +1,4 @@
-"""Numbers as whole multiples of one unit. A float is read as the decimal that it prints as.
+"""Exact numbers, as integers over a denominator. A float is read as the decimal that it prints as.
 
 In floating point 0.1 + 0.2 is not 0.3, which would invent a move in a transport plan and put a
 total off the lattice of its noise.
@@ -7,23 +7,25 @@ total off the lattice of its noise.
 import math
 import numbers
 import sys
+from collections.abc import Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from workbench.core import InputError, checks
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
 
-# int64 while sums and differences cannot overflow, Python integers beyond.
-Whole: TypeAlias = NDArray[Any]
+# An int64 array while sums and differences cannot overflow, and Python integers beyond that.
+Integers: TypeAlias = NDArray[Any]
 Real: TypeAlias = float | Fraction | Decimal
+Numbers: TypeAlias = ArrayLike | Sequence[Real]
 
-MACHINE_LIMIT = 2**62
-ROUNDING = sys.float_info.epsilon
+INT64_LIMIT = 2**62
+MACHINE_EPSILON = sys.float_info.epsilon
 _MAX_DENOMINATOR_BITS = 4096
 _LOSSLESS = Context(prec=20)
 
@@ -41,92 +43,94 @@ def exact(name: str, value: object, **bounds: Any) -> Fraction:
     return Fraction(*_as_ratio(name, value))
 
 
-def multiples(name: str, values: Any, **bounds: Any) -> tuple[Whole, int]:
-    """Return whole numbers and the denominator that turns them into `values`.
+def as_integers(name: str, values: Any, **bounds: Any) -> tuple[Integers, int]:
+    """Return integers, and the denominator that turns them into `values`.
 
-    >>> multiples("values", [0.1, 0.25, 3])
+    >>> as_integers("values", [0.1, 0.25, 3])
     (array([ 10,  25, 300]), 100)
     """
     floats = checks.array(name, values, ndim=1, **bounds)
     given = np.asarray(values)
     largest = np.abs(floats).max(initial=0)
     if given.dtype.kind in "biu":
-        return given.astype(np.int64 if largest < MACHINE_LIMIT else object), 1
-    # A list may mix floats with integers that no float holds.
+        return given.astype(np.int64 if largest < INT64_LIMIT else object), 1
+    # In a list with floats, NumPy rounds integers above 2^53, so such a list is read item by item.
     if given.dtype == np.float64 and (largest < 2**53 or hasattr(values, "dtype")):
-        return _float_multiples(floats, largest)
+        return _floats_as_integers(floats, largest)
     ratios = [_as_ratio(name, item) for item in (given if hasattr(values, "dtype") else values)]
     denominator = 1
-    for part in {below for _, below in ratios}:
+    for part in {part for _, part in ratios}:
         denominator = math.lcm(denominator, part)
         if denominator.bit_length() > _MAX_DENOMINATOR_BITS:
             raise InputError(f"{name} must have a common denominator below 2^4096")
-    return compact([above * (denominator // below) for above, below in ratios]), denominator
+    return compact([numerator * (denominator // part) for numerator, part in ratios]), denominator
 
 
-def _float_multiples(floats: Floats, largest: float) -> tuple[Whole, int]:
-    # No two decimals of at most 15 digits share a float, so a match is the printed one.
+def _floats_as_integers(floats: Floats, largest: float) -> tuple[Integers, int]:
+    # No two decimals of at most 15 digits share a float, so one that matches is the printed one.
     for denominator in (10**places for places in range(16)):
         if largest >= 1e15 / denominator:
             break
-        whole = np.rint(floats * denominator)
-        if (whole / denominator == floats).all():
-            return whole.astype(np.int64), denominator
+        integers = np.rint(floats * denominator)
+        if (integers / denominator == floats).all():
+            return integers.astype(np.int64), denominator
     # A float prints with at most 17 digits.
     places = max(0, 16 - Decimal(str(np.abs(floats[floats != 0]).min())).adjusted())
     shifted = [int(Decimal(repr(x)).scaleb(places, _LOSSLESS)) for x in floats.tolist()]
     return compact(shifted), 10**places
 
 
-def compact(whole: Any) -> Whole:
+def compact(integers: Any) -> Integers:
     """Return Python integers as an array, of int64 if they are small enough."""
-    array = np.asarray(whole, dtype=object)
-    return array.astype(np.int64) if magnitude(array) < MACHINE_LIMIT else array
+    array = np.asarray(integers, dtype=object)
+    return array.astype(np.int64) if magnitude(array) < INT64_LIMIT else array
 
 
-def magnitude(whole: Whole) -> int:
+def magnitude(integers: Integers) -> int:
     """Return the largest absolute value."""
-    return max(int(whole.max(initial=0)), -int(whole.min(initial=0)))
+    return max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
 
 
-def holding(whole: Whole, largest: int) -> Whole:
+def widen(integers: Integers, largest: int) -> Integers:
     """Return the same numbers in a type that can hold results as large as `largest`."""
-    return whole if largest < MACHINE_LIMIT else whole.astype(object, copy=False)
+    return integers if largest < INT64_LIMIT else integers.astype(object, copy=False)
 
 
-def times(whole: Whole, factor: int) -> Whole:
+def multiply(integers: Integers, factor: int) -> Integers:
     """Multiply without overflow."""
     if factor == 1:
-        return whole
+        return integers
     return (
-        whole if whole.dtype == object else holding(whole, (magnitude(whole) + 1) * factor)
+        integers
+        if integers.dtype == object
+        else widen(integers, (magnitude(integers) + 1) * factor)
     ) * factor
 
 
-def divisor(whole: Whole) -> int:
+def gcd(integers: Integers) -> int:
     """Return the greatest common divisor, which is 0 for nothing but zeros."""
-    leading = math.gcd(*whole[:32].tolist())
-    return leading if leading == 1 else abs(int(np.gcd.reduce(whole, initial=0)))
+    leading = math.gcd(*integers[:32].tolist())
+    return leading if leading == 1 else abs(int(np.gcd.reduce(integers, initial=0)))
 
 
-def over(whole: Whole, denominator: int) -> Floats:
+def divide(integers: Integers, denominator: int) -> Floats:
     """Return the quotients as floats."""
-    quotients: Floats = (holding(whole, denominator) / denominator).astype(np.float64, copy=False)
+    quotients: Floats = (widen(integers, denominator) / denominator).astype(np.float64, copy=False)
     return quotients
 
 
-def with_logs(whole: Whole, denominator: int) -> tuple[Floats, Floats]:
+def divide_with_logs(integers: Integers, denominator: int) -> tuple[Floats, Floats]:
     """Return positive quotients and their logs, which hold even where a quotient underflows."""
-    quotients = over(whole, denominator)
+    quotients = divide(integers, denominator)
     logs: Floats = np.log(np.maximum(quotients, 1e-300))
     for tiny in np.flatnonzero(quotients < 1e-300):
-        shift = denominator.bit_length() - whole[tiny].bit_length()
-        logs[tiny] = math.log((whole[tiny] << shift) / denominator) - shift * math.log(2)
+        shift = denominator.bit_length() - integers[tiny].bit_length()
+        logs[tiny] = math.log((integers[tiny] << shift) / denominator) - shift * math.log(2)
     return quotients, logs
 
 
 def round_up(value: Fraction) -> float:
-    """Return the least float that is not below `value`."""
+    """Return the smallest float that is at least `value`."""
     if value > sys.float_info.max:
         return math.inf
     nearest = float(value)
@@ -141,3 +145,44 @@ def _as_ratio(name: str, value: object) -> tuple[int, int]:
     if isinstance(value, Decimal) and value.adjusted() > -_MAX_DENOMINATOR_BITS:
         return value.as_integer_ratio()
     raise InputError(f"{name} must hold real numbers, got {shown(value)}")
+
+
+def exact_sum(values: Numbers, counts: ArrayLike | None = None) -> Fraction:
+    """Add up numbers without rounding, reading each float as the decimal that it prints as.
+
+    Parameters
+    ----------
+    values
+        Finite numbers.
+    counts
+        How many times each value occurs; once, if left out.
+
+    Returns
+    -------
+    Fraction
+        The true total, which `Noise.release` accepts.
+
+    Notes
+    -----
+    Exact, and not private. Adding exactly is our precaution: the rounding error of a floating-point
+    total can depend on the secret.
+
+    References
+    ----------
+    docs/pufferfish.md, "Releasing a sum".
+
+    Examples
+    --------
+    >>> exact_sum([0.1, 0.2]), exact_sum([0.1, 2], counts=[3, 1])
+    (Fraction(3, 10), Fraction(23, 10))
+    """
+    integers, denominator = as_integers("values", values)
+    if counts is None:
+        return Fraction(sum(integers.tolist()), denominator)
+    repeats, divisor = as_integers("counts", counts, at_least=0)
+    if (widen(repeats, divisor) % divisor).any() or repeats.size != integers.size:
+        raise InputError(
+            f"counts must hold a whole number for each of the {integers.size:,} values, "
+            f"got {shown(counts)}"
+        )
+    return Fraction(integers.astype(object) @ repeats.astype(object), denominator * divisor)

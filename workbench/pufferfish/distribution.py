@@ -1,7 +1,6 @@
-"""The law of one user's value, and groups of other users."""
+"""The distribution of one user's value, and groups of other users."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self, TypeAlias
@@ -13,22 +12,36 @@ from workbench.core import InputError, checks
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
 from workbench.pufferfish import decimals
-from workbench.pufferfish.decimals import Real, Whole
-
-Numbers: TypeAlias = ArrayLike | Sequence[Real]
+from workbench.pufferfish.decimals import Integers, Numbers, Real
 
 MAX_VALUES = 1_000_000
 MAX_USERS = 10**12
-_LARGEST = 1e100
+_MAX_MAGNITUDE = 1e100
 _MAX_PLACES = 120
 
 
 class Distribution:
-    """A law on finitely many numbers. `probs` may be counts, or any non-negative weights.
+    """A distribution on finitely many numbers: one user's value under one possibility.
 
-    Floats are read as the decimals they print as, so give thirds as counts or fractions.
-    Repeated values merge. Zero masses go; tiny ones stay, since they can decide the noise.
+    Parameters
+    ----------
+    values
+        Up to 1,000,000 numbers, of size at most 1e100. Repeated values merge.
+    probs
+        A probability, count or other non-negative weight for each value.
 
+    Notes
+    -----
+    The published model, held exactly. Floats are read as the decimals they print as, so give thirds
+    as counts or fractions. Zero masses are dropped; tiny ones stay, since they can decide the
+    noise. Guarantees treat the distribution as public.
+
+    References
+    ----------
+    arXiv 2512.18632.
+
+    Examples
+    --------
     >>> Distribution([2.5, 0, 2.5, 7], [1, 2, 1, 0])
     Distribution([0.0, 2.5], [0.5, 0.5])
     """
@@ -37,44 +50,77 @@ class Distribution:
         for name, given in (("values", values), ("probs", probs)):
             if (size := checks.array(name, given, ndim=1).size) > MAX_VALUES:  # type: ignore[arg-type]
                 raise InputError(f"{name} has {size:,} entries; the limit is {MAX_VALUES:,}")
-        ticks, denominator = decimals.multiples(
-            "values", values, at_least=-_LARGEST, at_most=_LARGEST
+        numerators, denominator = decimals.as_integers(
+            "values", values, at_least=-_MAX_MAGNITUDE, at_most=_MAX_MAGNITUDE
         )
-        weights, _ = decimals.multiples("probs", probs, at_least=0)
-        if ticks.size != weights.size:
+        weights, _ = decimals.as_integers("probs", probs, at_least=0)
+        if numerators.size != weights.size:
             raise InputError(
-                f"values and probs must be equally long, got {ticks.size} and {weights.size}"
+                f"values and probs must be equally long, got {numerators.size} and {weights.size}"
             )
         if not (weights > 0).any():
             raise InputError(f"probs must hold at least one positive weight, got {shown(probs)}")
-        ticks, weights = _merged(ticks, weights)
-        common = math.gcd(decimals.divisor(ticks), denominator)
+        numerators, weights = _merged(numerators, weights)
+        common = math.gcd(decimals.gcd(numerators), denominator)
         if denominator // common > 10**_MAX_PLACES:
             raise InputError(f"values may have at most {_MAX_PLACES} decimal places")
 
-        # The values are exactly _ticks/_denominator, and their masses _weights/_total.
-        self._ticks = decimals.holding(ticks, common) // common
+        # The values are exactly _numerators/_denominator, and their masses _weights/_total.
+        self._numerators = decimals.widen(numerators, common) // common
         self._denominator = denominator // common
-        self._weights = weights // decimals.divisor(weights)
+        self._weights = weights // decimals.gcd(weights)
         self._total = int(self._weights.sum())
-        self._probs, self._log_probs = decimals.with_logs(self._weights, self._total)
-        self._values = decimals.over(self._ticks, self._denominator)
+        self._probs, self._log_probs = decimals.divide_with_logs(self._weights, self._total)
+        self._values = decimals.divide(self._numerators, self._denominator)
         self._values.flags.writeable = self._probs.flags.writeable = False
 
     @classmethod
     def point(cls, value: Real) -> Self:
-        """Return the law of a fixed value."""
+        """Return the distribution of a fixed value.
+
+        Parameters
+        ----------
+        value
+            The number that the user reports.
+
+        Returns
+        -------
+        Distribution
+            A point mass.
+        """
         return cls([decimals.exact("value", value)], [1])
 
     @classmethod
     def bernoulli(cls, probability: Real) -> Self:
-        """Return the law that is 1 with this probability and otherwise 0."""
+        """Return the distribution of a yes-or-no answer.
+
+        Parameters
+        ----------
+        probability
+            The chance of 1, from 0 to 1.
+
+        Returns
+        -------
+        Distribution
+            1 with this probability, and otherwise 0.
+        """
         chance = decimals.exact("probability", probability, at_least=0, at_most=1)
         return cls([0, 1], [1 - chance, chance])
 
     @classmethod
     def from_samples(cls, samples: ArrayLike) -> Self:
-        """Return the empirical law of a column of numbers."""
+        """Return the empirical distribution of a column.
+
+        Parameters
+        ----------
+        samples
+            At least one number, with none missing.
+
+        Returns
+        -------
+        Distribution
+            Each distinct value, weighted by its count.
+        """
         if checks.array("samples", samples, ndim=1).size == 0:
             raise InputError("samples must hold at least one number, got none")
         return cls(*np.unique(np.asarray(samples), return_counts=True))
@@ -93,64 +139,94 @@ class Distribution:
         return (
             isinstance(other, Distribution)
             and self._denominator == other._denominator
-            and np.array_equal(self._ticks, other._ticks)
+            and np.array_equal(self._numerators, other._numerators)
             and np.array_equal(self._weights, other._weights)
         )
 
     def __hash__(self) -> int:
-        return hash((self._denominator, self._total, int(self._ticks[-1]), int(self._weights[0])))
+        return hash(
+            (self._denominator, self._total, int(self._numerators[-1]), int(self._weights[0]))
+        )
 
     def __repr__(self) -> str:
         return f"Distribution({shown(self._values.tolist())}, {shown(self._probs.tolist())})"
 
 
-def _merged(ticks: Whole, weights: Whole) -> tuple[Whole, Whole]:
-    weights = decimals.holding(weights, decimals.magnitude(weights) * weights.size)
+def _merged(numerators: Integers, weights: Integers) -> tuple[Integers, Integers]:
+    weights = decimals.widen(weights, decimals.magnitude(weights) * weights.size)
     possible = weights > 0
-    ticks, weights = ticks[possible], weights[possible]
-    if (ticks[1:] > ticks[:-1]).all():
-        return ticks, weights
-    order = np.argsort(ticks)
-    ticks = ticks[order]
-    starts = np.flatnonzero(np.concatenate([[True], ticks[1:] != ticks[:-1]]))
-    return ticks[starts], np.add.reduceat(weights[order], starts)
+    numerators, weights = numerators[possible], weights[possible]
+    if (numerators[1:] > numerators[:-1]).all():
+        return numerators, weights
+    order = np.argsort(numerators)
+    numerators = numerators[order]
+    starts = np.flatnonzero(np.concatenate([[True], numerators[1:] != numerators[:-1]]))
+    return numerators[starts], np.add.reduceat(weights[order], starts)
 
 
 ABSENT = Distribution.point(0)
 """A user who takes no part, and so adds 0 to the sum."""
 
-Law: TypeAlias = Distribution | Real
+DistributionLike: TypeAlias = Distribution | Real
 
 
-def as_distribution(name: str, law: object) -> Distribution:
-    """Return a law as given, or that of a fixed value."""
-    if isinstance(law, Distribution):
-        return law
+def as_distribution(name: str, given: object) -> Distribution:
+    """Return a distribution as given, or that of a fixed value."""
+    if isinstance(given, Distribution):
+        return given
     try:
-        value = decimals.exact(name, law)
+        value = decimals.exact(name, given)
     except InputError:
         raise InputError(
-            f"{name} must be a Distribution, a finite number or ABSENT, got {shown(law)}"
+            f"{name} must be a Distribution, a finite number or ABSENT, got {shown(given)}"
         ) from None
     return Distribution.point(value)
 
 
-def on_one_lattice(p: Distribution, q: Distribution) -> tuple[Whole, Whole, int]:
-    """Return the values of both laws as whole numbers over a shared denominator."""
+def on_one_lattice(p: Distribution, q: Distribution) -> tuple[Integers, Integers, int]:
+    """Return the values of both distributions as whole numbers over a shared denominator."""
     shared = math.lcm(p._denominator, q._denominator)
-    first, second = (decimals.times(law._ticks, shared // law._denominator) for law in (p, q))
+    first, second = (
+        decimals.multiply(side._numerators, shared // side._denominator) for side in (p, q)
+    )
     return first, second, shared
 
 
-def extremes(law: Distribution) -> tuple[Fraction, Fraction]:
-    """Return the least and the greatest value exactly."""
-    least, greatest = (Fraction(int(tick), law._denominator) for tick in law._ticks[[0, -1]])
-    return least, greatest
+def extremes(given: Distribution) -> tuple[Fraction, Fraction]:
+    """Return the smallest and the largest value exactly."""
+    smallest, largest = (
+        Fraction(int(numerator), given._denominator) for numerator in given._numerators[[0, -1]]
+    )
+    return smallest, largest
 
 
 @dataclass(frozen=True)
 class Users:
-    """`count` independent users. Each adds a value with probability `presence`, otherwise 0."""
+    """A group of other users who add to the sum, for the `others` of a calibration.
+
+    Parameters
+    ----------
+    distribution
+        The `Distribution` of each user's value, or a fixed number.
+    presence
+        The chance that each user reports a value. Otherwise they add 0.
+    count
+        How many such users there are, up to 10¹².
+
+    Notes
+    -----
+    The published model. The users are independent of one another and of the target, and the
+    observer knows nothing about them but this description.
+
+    References
+    ----------
+    arXiv 2512.18632.
+
+    Examples
+    --------
+    >>> Users(Distribution.bernoulli(0.2), presence=0.9, count=1000).count
+    1000
+    """
 
     distribution: Distribution
     presence: Real = 1.0

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from workbench.core.checks import Floats, Ints
-from workbench.pufferfish.decimals import Whole
+from workbench.pufferfish.decimals import Integers
 
 _BLOCK = 128.0
 _LOW, _UP = math.exp(-_BLOCK), math.exp(_BLOCK)
@@ -21,7 +21,7 @@ compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 @compiled
-def split(numbers: Floats, divisor: float, into: Floats) -> None:
+def split_exp(numbers: Floats, divisor: float, into: Floats) -> None:
     """Write e^(number/divisor) into the rows of `into`, as (m, s)."""
     last, m, s = math.nan, 0.0, -math.inf
     for i in range(numbers.size):
@@ -43,7 +43,7 @@ def _add(m: float, s: float, other_m: float, other_s: float) -> tuple[float, flo
 
 
 @compiled
-def carry(masses: Floats, decays: Floats, rightwards: bool, into: Floats) -> None:
+def add_decayed(masses: Floats, decays: Floats, rightwards: bool, into: Floats) -> None:
     """Add to `into`, at each atom, the masses on one side of it, decayed over each gap crossed."""
     m, s = 0.0, -math.inf
     gaps = masses.shape[0] - 1
@@ -76,7 +76,7 @@ def largest_log_ratio(above: Floats, below: Floats, stride: int) -> float:
 
 @compiled
 def log_convolve(places: Ints, logs: Floats, shifts: Ints, log_weights: Floats) -> Floats:
-    """Return the log masses of a sum of two laws on 0, 1, 2, …"""
+    """Return the log masses of the sum of two independent values on 0, 1, 2, …"""
     peaks = np.full(places[-1] + shifts[-1] + 1, -math.inf)
     for i in range(places.size):
         for j in range(shifts.size):
@@ -96,10 +96,12 @@ def log_convolve(places: Ints, logs: Floats, shifts: Ints, log_weights: Floats) 
 
 
 @compiled
-def pair_up(first: Whole, second: Whole, rows: Ints, columns: Ints, masses: Whole) -> int:
+def match_in_order(
+    first: Integers, second: Integers, rows: Ints, columns: Ints, masses: Integers
+) -> int:
     """Match two lists of weights with equal totals in order, and return the number of moves.
 
-    `pair_up.py_func` does the same for Python's integers.
+    `match_in_order.py_func` does the same for Python's integers.
     """
     i, j, moves = 0, 0, 0
     left, right = first[0], second[0]

@@ -6,22 +6,22 @@ import numpy as np
 
 from workbench.core import Kind, PrivacyProfile, progress
 from workbench.core.checks import Floats
-from workbench.pufferfish.pair import EXACT_WITHIN, SecretPair
-from workbench.pufferfish.sums import Bracket
+from workbench.pufferfish.densities import Bounds
+from workbench.pufferfish.pair import EXACT_RTOL, SecretPair
 
-_ROUNDING_ONLY = 1e-12
+_EXACT_ATOL = 1e-12
 
 
 def pure_epsilon(pairs: Sequence[SecretPair], scale: float) -> tuple[float, Kind]:
-    """Return the largest ε of any pair. This seldom needs all of the other users."""
-    worst = Bracket(0.0, 0.0)
-    searches = [pair.brackets(scale) for pair in pairs]
+    """Return the largest ε of any pair, tightening only the bounds that could be the largest."""
+    worst = Bounds(0.0, 0.0)
+    searches = [pair.epsilon_bounds(scale) for pair in pairs]
     started = [(next(search), search) for search in searches]
     for found, search in sorted(started, key=lambda entry: -entry[0].high):
         while found.high > worst.high and (tighter := next(search, None)):
             found = tighter
-        worst = Bracket(max(worst.low, found.low), max(worst.high, found.high))
-    tight = worst.high <= worst.low * (1 + EXACT_WITHIN) + _ROUNDING_ONLY
+        worst = Bounds(max(worst.low, found.low), max(worst.high, found.high))
+    tight = worst.high <= worst.low * (1 + EXACT_RTOL) + _EXACT_ATOL
     return worst.high, Kind.EXACT if tight else Kind.UPPER_BOUND
 
 
@@ -33,13 +33,13 @@ class SumProfile(PrivacyProfile):
         self._scale, self._sums = scale, []
         for pair in pairs:
             if pair.rules.plan.largest_move > 0:
-                sums, counted = pair.fullest()
+                sums, counted = pair.largest_sum()
                 self._sums.append(sums.bulk(epsilon))
-                if counted < others or self._sums[-1].uncertain_mass > EXACT_WITHIN:
+                if counted < others or self._sums[-1].uncertain_mass > EXACT_RTOL:
                     kind = Kind.UPPER_BOUND
         super().__init__(
             kind=kind,
-            neighbours="the two laws that a secret pair gives one user's value",
+            neighbours="the two distributions that a secret pair gives one user's value",
             pure_epsilon=epsilon,
         )
 
@@ -51,4 +51,4 @@ class SumProfile(PrivacyProfile):
         return deltas
 
     def _delta_at_infinity(self) -> float:
-        return 0.0 if self._scale else max(sums.exposed_mass() for sums in self._sums)
+        return 0.0 if self._scale else max(sums.unmatched_mass() for sums in self._sums)

@@ -17,7 +17,7 @@ from workbench.pufferfish.distribution import Distribution, extremes
 from workbench.pufferfish.transport import TransportPlan, transport_plan
 
 _NEEDS_FIXED = "one side to be a fixed value or absent"
-NEEDS = {
+REQUIREMENTS = {
     "maximum": _NEEDS_FIXED,
     "moment": _NEEDS_FIXED,
     "bernoulli": "both sides to take only the values 0 and 1",
@@ -32,28 +32,29 @@ class Rules:
         self.plan = transport_plan(p, q)
         self._sides: list[_Moments] = []
         self._fixed = min(p.values.size, q.values.size) == 1
-        self._chances = _chance_of_one(p), _chance_of_one(q)
+        self._chances = _bernoulli_parameter(p), _bernoulli_parameter(q)
 
     def applies(self, method: str) -> bool:
-        """Say whether the pair has what `NEEDS` asks of it."""
+        """Say whether the pair meets the method's entry in `REQUIREMENTS`, if it has one."""
         if method == "bernoulli":
             return None not in self._chances
-        return self._fixed or method not in NEEDS
+        return self._fixed or method not in REQUIREMENTS
 
     def scale(self, method: str, epsilon: float, floor: float = 0.0) -> float:
         """Return a rule's θ, or `floor` if that is larger, which can save the search."""
         if method == "sensitivity":
-            (p_least, p_greatest), (q_least, q_greatest) = extremes(self.p), extremes(self.q)
-            reach = max(p_greatest - q_least, q_greatest - p_least)
+            (p_min, p_max), (q_min, q_max) = extremes(self.p), extremes(self.q)
+            reach = max(p_max - q_min, q_max - p_min)
             return max(floor, decimals.round_up(reach / Fraction(epsilon)))
-        ceiling = decimals.round_up(self.plan._largest_move / Fraction(epsilon))
+        kantorovich = decimals.round_up(self.plan._largest_move / Fraction(epsilon))
         # Against a fixed value, the largest move is the maximum rule's.
-        if method in ("kantorovich", "maximum") or ceiling <= floor:
-            return max(floor, ceiling)
-        return max(floor, min(ceiling, self._below(ceiling, method, epsilon, floor)))
+        if method in ("kantorovich", "maximum") or kantorovich <= floor:
+            return max(floor, kantorovich)
+        return max(floor, min(kantorovich, self._moment_scale(kantorovich, method, epsilon, floor)))
 
-    def _below(self, ceiling: float, method: str, epsilon: float, floor: float) -> float:
-        # Against a fixed value the moment rule is the smaller side, and is what "relaxed" means.
+    def _moment_scale(self, kantorovich: float, method: str, epsilon: float, floor: float) -> float:
+        """Return θ under the relaxed, one-sided, moment or Bernoulli rule."""
+        # Against a fixed value, "relaxed" means the moment rule, which is the side that needs less.
         one_side = method != "bernoulli" and (method == "one_sided" or self._fixed)
         first, second = self._chances
         if first is not None and second is not None:
@@ -62,7 +63,7 @@ class Rules:
             _Moments(self.plan, self.plan._rows, self.p._log_probs),
             _Moments(self.plan, self.plan._columns, self.q._log_probs),
         ]
-        sides = (side.scale(epsilon, floor, ceiling) for side in self._sides)
+        sides = (side.scale(epsilon, floor, kantorovich) for side in self._sides)
         return min(sides) if one_side else max(sides)
 
 
@@ -81,7 +82,9 @@ def bernoulli_scale(
     """
     high, low = max(first, second), min(first, second)
     growth = 1 + side(1 - high, low) / (high - low)
-    _, (log_inverse,) = decimals.with_logs(decimals.compact([growth.denominator]), growth.numerator)
+    _, (log_inverse,) = decimals.divide_with_logs(
+        decimals.compact([growth.denominator]), growth.numerator
+    )
     return 1 / float(np.logaddexp(0, _log_expm1(np.array(epsilon)) - log_inverse))
 
 
@@ -94,8 +97,8 @@ class _Moments:
         self._log_shares = plan._log_masses[moving] - log_probs[atoms[moving]]
         self._starts = np.flatnonzero(np.diff(atoms[moving], prepend=-1))
 
-    def scale(self, epsilon: float, floor: float, ceiling: float) -> float:
-        # Taking 1 from both sides keeps a small ε accurate, and logs keep a large one finite.
+    def scale(self, epsilon: float, floor: float, kantorovich: float) -> float:
+        # Subtracting 1 from both sides keeps a small ε accurate, and logs keep a large one finite.
         log_weights = self._log_shares - _log_expm1(np.array(epsilon))
 
         def excess(scale: float) -> float:
@@ -105,9 +108,9 @@ class _Moments:
 
         if floor > 0 and excess(floor) <= 0:
             return floor
-        if excess(ceiling) >= 0:
-            return ceiling
-        return roots.smallest_passing(excess, ceiling, rtol=1e-14)
+        if excess(kantorovich) >= 0:
+            return kantorovich
+        return roots.smallest_passing(excess, kantorovich, rtol=1e-14)
 
 
 def _log_expm1(x: Floats) -> Floats:
@@ -115,7 +118,7 @@ def _log_expm1(x: Floats) -> Floats:
     return logs
 
 
-def _chance_of_one(law: Distribution) -> Fraction | None:
-    if law._denominator != 1 or law._ticks[0] < 0 or law._ticks[-1] > 1:
+def _bernoulli_parameter(side: Distribution) -> Fraction | None:
+    if side._denominator != 1 or side._numerators[0] < 0 or side._numerators[-1] > 1:
         return None
-    return Fraction(int(law._weights[-1] * law._ticks[-1]), law._total)
+    return Fraction(int(side._weights[-1] * side._numerators[-1]), side._total)

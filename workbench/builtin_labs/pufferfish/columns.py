@@ -11,15 +11,16 @@ from workbench.core import InputError, checks
 from workbench.core.checks import Ints
 from workbench.core.errors import shown
 from workbench.labs.settings import parse_names
-from workbench.pufferfish import Distribution, decimals
+from workbench.pufferfish import Distribution, exact_sum
 
 MAX_NUMBERS = 200_000
 MAX_CATEGORIES = 1_000
-_GLANCE_ROWS, _FEW_CLASSES = 2_000, 60
+# A column looks like classes if its first rows hold only a few distinct values.
+_SAMPLED_ROWS, _FEW_CLASSES = 2_000, 60
 
 
 @dataclass(frozen=True)
-class Summed:
+class SummedColumn:
     """A column as numbers: row r holds `values[index[r]]`. For text, `categories` are in order."""
 
     values: np.ndarray
@@ -27,8 +28,8 @@ class Summed:
     categories: Sequence[str]
     missing: int
 
-    def law(self, rows: Ints | slice = slice(None)) -> Distribution:
-        """Return the empirical law of some of the rows."""
+    def distribution(self, rows: Ints | slice = slice(None)) -> Distribution:
+        """Return the empirical distribution of some of the rows."""
         present, counts = np.unique(self.index[rows], return_counts=True)
         return Distribution(self.values[present], counts)
 
@@ -38,11 +39,10 @@ class Summed:
 
     def total(self) -> Fraction:
         """Return the column's sum, without rounding."""
-        whole, denominator = decimals.multiples("summed", self.values)
-        return Fraction(whole.astype(object) @ self.counts().astype(object), denominator)
+        return exact_sum(self.values, self.counts())
 
 
-def summed_column(column: pd.Series, order: str) -> Summed:
+def summed_column(column: pd.Series, order: str) -> SummedColumn:
     """Keep numbers, and code text 0, 1, … with the categories in `order` first.
 
     A missing number counts as 0, like a user who reports nothing. Missing text is a category.
@@ -53,7 +53,7 @@ def summed_column(column: pd.Series, order: str) -> Summed:
         ordered = _in_order(names, order, last=names[-1] if missing else None)
         code_of = {name: code for code, name in enumerate(ordered)}
         codes = np.array([code_of[name] for name in names])
-        return Summed(np.arange(len(names)), codes[index], ordered, missing)
+        return SummedColumn(np.arange(len(names)), codes[index], ordered, missing)
     values, index = np.unique(column.fillna(0).to_numpy(), return_inverse=True)
     if not np.isfinite(values).all():
         raise InputError(
@@ -69,7 +69,7 @@ def summed_column(column: pd.Series, order: str) -> Summed:
             f"summed column {shown(column.name)} has {values.size:,} different numbers; the limit "
             f"is {MAX_NUMBERS:,}. Round the column first."
         )
-    return Summed(values, index, (), missing)
+    return SummedColumn(values, index, (), missing)
 
 
 def classes_of(column: pd.Series) -> dict[str, Ints]:
@@ -82,10 +82,10 @@ def classes_of(column: pd.Series) -> dict[str, Ints]:
 
 def likely_secrets(table: pd.DataFrame) -> list[str]:
     """Return every column's name, those that look like classes first."""
-    kinds = table.head(_GLANCE_ROWS).nunique()
-    most = min(_FEW_CLASSES, max(2, len(table) // 2))
+    distinct = table.head(_SAMPLED_ROWS).nunique()
+    limit = min(_FEW_CLASSES, max(2, len(table) // 2))
     numeric = pd.api.types.is_numeric_dtype
-    return sorted(table, key=lambda name: (not 2 <= kinds[name] <= most, numeric(table[name])))
+    return sorted(table, key=lambda name: (not 2 <= distinct[name] <= limit, numeric(table[name])))
 
 
 def _categories(column: pd.Series, role: str) -> tuple[Ints, list[str]]:

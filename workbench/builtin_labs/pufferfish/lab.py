@@ -1,27 +1,24 @@
 """How much Laplace noise hides this secret in a sum over my table?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import pandas as pd
 
 from workbench.builtin_labs.pufferfish import tables
 from workbench.builtin_labs.pufferfish.settings import (
-    BUDGETS,
     CLASSES,
+    MAX_WORK_FOR_CURVES,
     MODEL,
     PAIRS,
     PRESETS,
     SUMMED,
     SecretInTable,
 )
-from workbench.core import Kind
+from workbench.core import InputError
 from workbench.core.errors import counted
 from workbench.core.formatting import format_number
 from workbench.labs import Summary, Value, part, shared
-from workbench.pufferfish import Noise
-from workbench.pufferfish.calibration import Secret, checked_scale
-from workbench.pufferfish.profile import pure_epsilon
+from workbench.pufferfish import MIN_SCALE, Noise, Secret
 
 _CHOICE = ("epsilon", "method", "given_scale")
 _NOISE = (*MODEL, *_CHOICE)
@@ -30,7 +27,7 @@ _MAX_NAMED = 8
 
 _ASSUMPTIONS = (
     "This is Pufferfish privacy, not differential privacy. It assumes that people's values are "
-    "independent of one another, and it covers one release of the sum. These figures come from "
+    "independent of one another, and it covers one release of the sum. These values come from "
     "the raw table: publish only the release's noisy sum."
 )
 _CLASS_ASSUMPTIONS = (
@@ -60,37 +57,37 @@ class PufferfishLab(SecretInTable):
         return self._chosen(self.among_others())
 
     def _chosen(self, secret: Secret) -> Noise:
-        noise = secret.calibrate(self.epsilon, self.method)
-        if self.given_scale is None:
-            return noise
-        scale = checked_scale("given_scale", self.given_scale)
-        losses = [next(pair.brackets(scale)).high for pair in secret.pairs]
-        return replace(noise, scale=scale, hardest=losses.index(max(losses)))
+        # `calibrate` refuses a rule that does not fit the pairs, even beside a given scale.
+        if self.given_scale is None or not secret.applies(self.method):
+            return secret.calibrate(self.epsilon, self.method)
+        if 0 < self.given_scale < MIN_SCALE:
+            raise InputError(
+                f"given_scale must be 0 or at least {MIN_SCALE}, got {self.given_scale}"
+            )
+        return secret.noise(self.given_scale)
 
     def summary(self) -> Summary:
         secret, noise, column = self.among_others(), self.noise(), self.column()
         published, relaxed, exact = (
             secret.calibrate(self.epsilon, rule) for rule in ("kantorovich", "relaxed", "exact")
         )
-        read_back, read_back_kind = pure_epsilon(secret.pairs, noise.scale)
-        error = tables.likely_error(noise.scale)
+        achieved, achieved_kind = secret.pure_epsilon(noise.scale)
+        error = noise.error_bound(0.05)
         values = {
             "scale": Value(
                 "Noise scale θ", noise.scale, noise.kind if self.given_scale is None else None, "up"
             ),
-            "epsilon_read_back": Value("ε, read back", read_back, read_back_kind, "up"),
+            "epsilon_read_back": Value("Achieved ε", achieved, achieved_kind, "up"),
             "kantorovich_scale": Value("Kantorovich θ", published.scale, published.kind, "up"),
             "relaxed_scale": Value("Relaxed θ", relaxed.scale, relaxed.kind, "up"),
             "exact_scale": Value("Least θ", exact.scale, exact.kind, "up"),
-            "saved_percent": Value(
-                "Noise saved, %", tables.percent_saved(noise.scale, published.scale)
-            ),
+            "saved_percent": Value("Noise saved, %", noise.percent_saved(published)),
             "likely_error": Value("95% error of the sum", error, rounding="up"),
         }
-        warnings = [*self.data_warnings(), *self._thin_classes(), *self._missing()]
-        if noise.scale == 0 and read_back <= self.epsilon:
+        warnings = [*self.data_warnings(), *self._small_classes(), *self._missing()]
+        if noise.scale == 0 and achieved <= self.epsilon:
             warnings.insert(0, _NO_NOISE)
-        if read_back > self.epsilon:
+        if achieved > self.epsilon:
             warnings.insert(0, f"Your θ does not meet {self._target()}.")
         if self.order.strip() and not column.categories:
             warnings.append(f"The order has no effect, since {self.summed} holds numbers.")
@@ -124,19 +121,19 @@ class PufferfishLab(SecretInTable):
     def _target(self) -> str:
         return f"ε = {format_number(self.epsilon, 'up')}"
 
-    def _thin_classes(self) -> list[str]:
+    def _small_classes(self) -> list[str]:
         if not self.uses("secret"):
             return []
         compared = [getattr(self, side) for side in ("first", "second") if self.uses(side)]
         sizes = {name: self.classes()[name].size for name in compared or self.classes()}
-        thin = [
+        small = [
             f"{name} ({counted(size, 'row')})" for name, size in sizes.items() if size < _FEW_ROWS
         ]
-        if not thin:
+        if not small:
             return []
         return [
-            f"Few rows: {_some(thin)}. So small a sample can miss values that the class really "
-            "takes, and then θ is too small. It also says much about those few people."
+            f"Few rows: {_short_list(small)}. So small a sample can miss values that the class "
+            "really takes, and then θ is too small. It also says much about those few people."
         ]
 
     def _missing(self) -> list[str]:
@@ -147,7 +144,7 @@ class PufferfishLab(SecretInTable):
         return [f"{self.summed} is missing in {counted(column.missing, 'row')}, and {treated}."]
 
     def _credit_for_others(self, exact: Noise) -> list[str]:
-        if not self.among_others().crowd.users:
+        if not self.among_others().other_users:
             return []
         alone = self.alone()[0].calibrate(self.epsilon, "exact").scale
         if exact.scale == alone:
@@ -169,7 +166,7 @@ class PufferfishLab(SecretInTable):
             if (shown := len(self.comparable())) < len(self.classes()):
                 yield f"The heat map holds the {shown} largest of {len(self.classes()):,} classes."
         if categories := self.column().categories:
-            codes = _some([f"{name} = {code}" for code, name in enumerate(categories)])
+            codes = _short_list([f"{name} = {code}" for code, name in enumerate(categories)])
             yield f"{self.summed} is text, coded {codes}. Another order gives another θ."
 
     @part(
@@ -179,20 +176,18 @@ class PufferfishLab(SecretInTable):
     )
     def plan(self) -> pd.DataFrame:
         secret, names = self.alone()
-        return tables.plan(secret.pairs[0], names[0])
+        return tables.plan(secret.plans[0], names[0])
 
     @part("Transport plan of the hardest pair", reads=_NOISE, when={"compare": ("all",)})
     def hardest_plan(self) -> pd.DataFrame:
         (secret, names), hardest = self.alone(), self.noise().hardest
-        return tables.plan(secret.pairs[hardest], names[hardest])
+        return tables.plan(secret.plans[hardest], names[hardest])
 
     @part("Output densities and their log ratio", reads=_NOISE)
     def outputs(self) -> pd.DataFrame:
         noise = self.noise()
-        sums, users = self.among_others().pairs[noise.hardest].fullest()
-        table = tables.outputs(sums, noise.scale, self.alone()[1][noise.hardest])
-        whole = users == self.among_others().crowd.users
-        return table.assign(others=users, kind=str(Kind.EXACT if whole else Kind.ESTIMATE))
+        densities = self.among_others().output_densities(noise.scale, noise.hardest)
+        return tables.outputs(densities, noise.scale, self.alone()[1][noise.hardest])
 
     @part("Every rule at this ε", reads=(*MODEL, "epsilon"))
     def rules(self) -> pd.DataFrame:
@@ -200,7 +195,7 @@ class PufferfishLab(SecretInTable):
 
     @part("θ against ε", reads=MODEL, slow=True)
     def curves(self) -> Iterator[pd.DataFrame]:
-        return tables.curves(self.among_others(BUDGETS[:-1]))
+        return tables.curves(self.among_others(MAX_WORK_FOR_CURVES))
 
     @part("δ against ε", reads=_NOISE, slow=True)
     def profile(self) -> pd.DataFrame:
@@ -231,10 +226,10 @@ class PufferfishLab(SecretInTable):
         # The table's rows need not be the others of the settings, so no credit is taken for them.
         secret, _ = self.alone()
         noise = self._chosen(secret)
-        epsilon, kind = pure_epsilon(secret.pairs, noise.scale)
+        epsilon, kind = secret.pure_epsilon(noise.scale)
         row = {
             "noisy_sum": noise.release(self.total()),
-            "likely_error": tables.likely_error(noise.scale),
+            "likely_error": noise.error_bound(0.05),
             "scale": noise.scale,
             "epsilon": epsilon,
             "kind": str(kind),
@@ -242,6 +237,6 @@ class PufferfishLab(SecretInTable):
         return pd.DataFrame([row])
 
 
-def _some(items: list[str]) -> str:
+def _short_list(items: list[str]) -> str:
     more = len(items) - _MAX_NAMED
     return ", ".join(items[:_MAX_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -46,7 +46,7 @@ def _steps(outputs: pd.DataFrame) -> dict[str, str]:
 
 
 def densities(outputs: pd.DataFrame) -> Any:
-    """Draw the two laws of the released sum, where they are large enough to see."""
+    """Draw the two distributions of the released sum, where they are large enough to see."""
     heights = outputs[["first_density", "second_density"]].to_numpy()
     seen = np.flatnonzero(heights.max(axis=1) >= _VISIBLE * heights.max())
     window = slice(seen[0], seen[-1] + 1)
@@ -121,7 +121,7 @@ def heat_map(class_pairs: pd.DataFrame) -> Any:
     cells = cells.assign(
         **{"x": x, "y": y, "x0": x - 0.5, "y0": y - 0.5, "x1": x + 0.5, "y1": y + 0.5},
         text=[format_number(scale, "up", 3) for scale in cells["scale"]],
-        ink=np.where(cells["scale"] > 0.55 * top, "black", "white"),
+        text_colour=np.where(cells["scale"] > 0.55 * top, "black", "white"),
     )
     grid = np.full((size, size), np.nan)
     grid[y, x] = cells["scale"]
@@ -134,10 +134,12 @@ def heat_map(class_pairs: pd.DataFrame) -> Any:
         tools=["hover"],
         hover_tooltips=[("Classes", "@first against @second"), ("Least θ", "@text")],
     )
-    labels = hv.Labels(cells if size <= _MAX_LABELLED else cells[:0], ["x", "y"], ["text", "ink"])
+    labels = hv.Labels(
+        cells if size <= _MAX_LABELLED else cells[:0], ["x", "y"], ["text", "text_colour"]
+    )
     ticks = [(at, style.shorten(name, 18)) for at, name in enumerate(names)]
     ticks = ticks[:: math.ceil(size / _MAX_TICKS)]
-    return (colours * squares * labels.opts(text_color="ink", text_font_size="9pt")).opts(
+    return (colours * squares * labels.opts(text_color="text_colour", text_font_size="9pt")).opts(
         xticks=ticks,
         yticks=ticks,
         xlim=(-0.5, size - 0.5),
@@ -216,7 +218,7 @@ PANELS = (
     Table(
         name="rules",
         title="Every rule at this ε, and the error of the released sum",
-        caption="The ε read back comes from the output densities, not from the rule. A rule's θ "
+        caption="The achieved ε comes from the output densities, not from the rule. A rule's θ "
         "is an upper bound on the least one.",
         part="rules",
         columns={
@@ -224,7 +226,7 @@ PANELS = (
             "origin": "Origin",
             "scale": "θ",
             "kind": "Kind",
-            "epsilon_read_back": "ε read back",
+            "epsilon_read_back": "Achieved ε",
             "saved_percent": "Noise saved, %",
             "typical_error": "RMS error",
             "likely_error": "95% error",

@@ -10,7 +10,7 @@ from workbench.core.checks import Floats
 from workbench.core.formatting import format_number
 from workbench.views import style
 
-_MAX_BARS, _MAX_LINES, _LONGEST_NAME = 150, 300, 24
+_MAX_BARS, _MAX_LINES, _MAX_NAME_LENGTH = 150, 300, 24
 _GAP = 0.45  # half the space between the two rows of bars, whose tallest is 1 high
 _AXES = [("value", "The person's value"), ("height", "Probability")]
 _CORNERS = [*_AXES, "to_value", "to_height"]
@@ -18,7 +18,7 @@ _CORNERS = [*_AXES, "to_value", "to_height"]
 
 def side_label(table: pd.DataFrame, side: str) -> str:
     """Return the legend entry of the "first" or the "second" side of a secret pair."""
-    short = style.shorten(table[side].iloc[0], _LONGEST_NAME)
+    short = style.shorten(table[side].iloc[0], _MAX_NAME_LENGTH)
     return f"{'P' if side == 'first' else 'Q'}: {short}"
 
 

@@ -12,14 +12,13 @@ from workbench.core.checks import Ints
 from workbench.core.errors import counted, shown
 from workbench.labs import Preset, common, settings, shared
 from workbench.labs.tables import TABLE, TableLab, dataset_setting
-from workbench.pufferfish import ABSENT, Distribution, Users
-from workbench.pufferfish.calibration import Secret
-from workbench.pufferfish.crowd import Crowd
+from workbench.pufferfish import ABSENT, Distribution, Secret, Users
 
 MAX_COMPARED = 60
 MAX_VALUES_COMPARED = 2_000_000
-# Less than the library allows itself, so that a page answers within seconds.
-BUDGETS = (1e5, 3e6, 2e8)
+# Limits on adding up the other users, below `Secret`'s default so that a page answers in seconds.
+# The curves calibrate at many ε, so they get less.
+MAX_WORK, MAX_WORK_FOR_CURVES = 2e8, 3e6
 
 SUMMED = (*TABLE, "summed", "order")
 CLASSES = (*SUMMED, "secret")
@@ -214,7 +213,7 @@ class SecretInTable(TableLab):
         return {name: label for name, label in self.first_options().items() if name != self.first}
 
     @shared(reads=SUMMED, keep=1)
-    def column(self) -> columns.Summed:
+    def column(self) -> columns.SummedColumn:
         """Return the summed column as numbers."""
         name = checks.one_of("summed", self.summed, self.summed_options())
         return columns.summed_column(self.data()[name], self.order)
@@ -231,9 +230,9 @@ class SecretInTable(TableLab):
         return columns.classes_of(self.data()[name])
 
     @shared(reads=CLASSES, keep=MAX_COMPARED + 2)
-    def law(self, name: str) -> Distribution:
-        """Return the law of the summed column within a class."""
-        return self.column().law(self.classes()[name])
+    def class_distribution(self, name: str) -> Distribution:
+        """Return the distribution of the summed column within a class."""
+        return self.column().distribution(self.classes()[name])
 
     @shared(reads=CLASSES, keep=1)
     def comparable(self) -> list[str]:
@@ -241,7 +240,7 @@ class SecretInTable(TableLab):
         names: list[str] = []
         values = 0
         for name in itertools.islice(self.classes(), MAX_COMPARED):
-            values += self.law(name).values.size
+            values += self.class_distribution(name).values.size
             if values * len(names) > MAX_VALUES_COMPARED:
                 break
             names.append(name)
@@ -251,8 +250,11 @@ class SecretInTable(TableLab):
     def every_pair(self) -> tuple[Secret | None, list[Names]]:
         """Return the pairs of comparable classes, without other users, and their names."""
         names = list(itertools.combinations(self.comparable(), 2))
-        laws = [(self.law(first), self.law(second)) for first, second in names]
-        return Secret(laws, Crowd.of(())) if laws else None, names
+        pairs = [
+            (self.class_distribution(first), self.class_distribution(second))
+            for first, second in names
+        ]
+        return Secret(pairs) if pairs else None, names
 
     @shared(reads=PAIRS, keep=1)
     def alone(self) -> tuple[Secret, list[Names]]:
@@ -274,21 +276,21 @@ class SecretInTable(TableLab):
                 sides.append(("absent", ABSENT))
             elif self.compare in _BY_CLASS:
                 name = checks.one_of(side, getattr(self, side), getattr(self, f"{side}_options")())
-                sides.append((name, self.law(name)))
+                sides.append((name, self.class_distribution(name)))
             else:
                 value = getattr(self, f"{side}_value")
                 sides.append((repr(value).removesuffix(".0"), Distribution.point(value)))
         (first, p), (second, q) = sides
-        return Secret([(p, q)], Crowd.of(())), [(first, second)]
+        return Secret([(p, q)]), [(first, second)]
 
     @shared(reads=MODEL, keep=2)
-    def among_others(self, budgets: tuple[float, ...] = BUDGETS) -> Secret:
+    def among_others(self, max_work: float = MAX_WORK) -> Secret:
         """Return the secret pairs with the other users."""
         secret, _ = self.alone()
         if not (self.others and self.presence):
             return secret
-        crowd = Crowd.of(Users(self.column().law(), self.presence, self.others))
-        return Secret([(pair.rules.p, pair.rules.q) for pair in secret.pairs], crowd, budgets)
+        others = Users(self.column().distribution(), self.presence, self.others)
+        return Secret(secret.pairs, others, max_work=max_work)
 
     def _need_two_classes(self) -> None:
         if len(self.classes()) < 2:

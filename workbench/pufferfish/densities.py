@@ -1,4 +1,4 @@
-"""The two laws of the sum on shared atoms, and what Laplace noise makes of them.
+"""The sum's distributions under P and Q, and their densities, ε and δ after Laplace noise.
 
 Between neighbouring atoms each output density is a·e^(−y/θ) + b·e^(y/θ). So the ratio of the two
 is monotone there, and constant beyond the ends: ε is attained at an atom, and δ has a closed form.
@@ -12,60 +12,67 @@ import numpy as np
 from workbench.core import progress
 from workbench.core.checks import Floats
 from workbench.pufferfish import decimals, kernels
-from workbench.pufferfish.decimals import ROUNDING, Whole
+from workbench.pufferfish.decimals import MACHINE_EPSILON, Integers
 
 _UNDERFLOW = -760.0
 _BLOCK_CELLS = 200_000
 
 
-class Bracket(NamedTuple):
-    """Two figures with the true one between them."""
+class Bounds(NamedTuple):
+    """A lower and an upper bound on one value."""
 
     low: float
     high: float
 
 
-class Sums:
-    """Log masses at `origin + ticks / denominator`, in rows.
+class SumDistributions:
+    """Log masses at `origin + numerators / denominator`, in rows.
 
     Two rows are P and Q. Four are upper bounds on P and Q, then lower bounds on them.
     """
 
-    def __init__(self, ticks: Whole, denominator: int, logs: Floats, origin: float = 0.0) -> None:
-        self.ticks, self.denominator, self.logs, self.origin = ticks, denominator, logs, origin
-        self._gaps = np.maximum(decimals.over(np.diff(ticks), denominator), 1e-300)
+    def __init__(
+        self, numerators: Integers, denominator: int, logs: Floats, origin: float = 0.0
+    ) -> None:
+        self.numerators, self.denominator, self.logs, self.origin = (
+            numerators,
+            denominator,
+            logs,
+            origin,
+        )
+        self._gaps = np.maximum(decimals.divide(np.diff(numerators), denominator), 1e-300)
         self._masses = np.empty((*logs.shape, 2))
         for row, masses in zip(logs, self._masses, strict=True):
-            kernels.split(row, 1.0, masses)
-        self._spare: list[Floats] = []
-        deepest = -float(logs.min(initial=0, where=logs > -np.inf))
-        # The most that rounding can move a log ratio: at each gap, and in each mass.
-        self.slack = ROUNDING * (4 * ticks.size + 8 * deepest + 16)
+            kernels.split_exp(row, 1.0, masses)
+        self._buffers: list[Floats] = []
+        max_abs_log = -float(logs.min(initial=0, where=logs > -np.inf))
+        # A bound on a log ratio's rounding error, from each gap crossed and from the masses' logs.
+        self.rounding_slack = MACHINE_EPSILON * (4 * numerators.size + 8 * max_abs_log + 16)
 
     @property
     def atoms(self) -> Floats:
         """The possible sums, in increasing order."""
-        return self.origin + decimals.over(self.ticks, self.denominator)
+        return self.origin + decimals.divide(self.numerators, self.denominator)
 
     @property
     def uncertain_mass(self) -> float:
-        """The total by which the upper bounds on a law exceed the lower ones."""
+        """The total by which the upper bounds on a distribution exceed the lower ones."""
         return float((np.exp(self.logs[:2]) - np.exp(self.logs[-2:])).sum(axis=1).max())
 
-    def epsilon(self, scale: float, *, ends_only: bool = False) -> Bracket:
+    def epsilon(self, scale: float, *, tails_only: bool = False) -> Bounds:
         """Return the largest absolute log ratio of the output densities, or that in the tails."""
-        # Fresh memory costs more than the arithmetic does, so a search reuses it.
+        # Allocating costs more than the arithmetic, so reuse one buffer. Popping it is thread-safe.
         try:
-            work = self._spare.pop()
+            work = self._buffers.pop()
         except IndexError:
-            work = np.empty((len(self._masses) + 1, self.ticks.size, 2))
+            work = np.empty((len(self._masses) + 1, self.numerators.size, 2))
         decays, densities = work[0], work[1:]
         self._decay(scale, decays)
         densities[:] = self._masses
         for masses, density in zip(self._masses, densities, strict=True):
-            kernels.carry(masses, decays, True, density)
-            kernels.carry(masses, decays, False, density)
-        stride = max(1, self._gaps.size) if ends_only else 1
+            kernels.add_decayed(masses, decays, True, density)
+            kernels.add_decayed(masses, decays, False, density)
+        stride = max(1, self._gaps.size) if tails_only else 1
 
         def both_ways(above: Floats, below: Floats) -> float:
             return max(
@@ -75,9 +82,10 @@ class Sums:
 
         high = both_ways(densities[:2], densities[-2:])
         low = high if len(densities) == 2 else both_ways(densities[-2:], densities[:2])
-        self._spare = [work]
-        return Bracket(
-            max(0.0, low * (1 - 8 * ROUNDING) - self.slack), high * (1 + 8 * ROUNDING) + self.slack
+        self._buffers = [work]
+        return Bounds(
+            max(0.0, low * (1 - 8 * MACHINE_EPSILON) - self.rounding_slack),
+            high * (1 + 8 * MACHINE_EPSILON) + self.rounding_slack,
         )
 
     def log_densities(self, scale: float, places: Floats) -> Floats:
@@ -92,13 +100,15 @@ class Sums:
         logs: Floats = np.logaddexp(from_left, from_right) - math.log(2 * scale)
         return logs
 
-    def bulk(self, epsilon: float) -> "Sums":
-        """Return the stretch of atoms that can affect a δ up to this ε, as far as floats show."""
+    def bulk(self, epsilon: float) -> "SumDistributions":
+        """Drop the tails whose masses, even times e^ε, are too small for a float δ to register."""
         heavy = np.flatnonzero(self.logs.max(axis=0) > _UNDERFLOW - epsilon)
         kept = slice(heavy[0], heavy[-1] + 1)
-        if kept.stop - kept.start == self.ticks.size:
+        if kept.stop - kept.start == self.numerators.size:
             return self
-        return Sums(self.ticks[kept], self.denominator, self.logs[:, kept].copy(), self.origin)
+        return SumDistributions(
+            self.numerators[kept], self.denominator, self.logs[:, kept].copy(), self.origin
+        )
 
     def delta(self, scale: float, epsilons: Floats) -> Floats:
         """Return δ at each ε, over both orders, rounded up."""
@@ -110,24 +120,24 @@ class Sums:
             left = _difference(lefts[above], lefts[below] + levels)
             if scale == 0:
                 return np.asarray(_positive(left).sum(axis=1))
-            return _excess(left, _difference(rights[above], rights[below] + levels), steps)
+            return _hockey_stick(left, _difference(rights[above], rights[below] + levels), steps)
 
-        levels = (epsilons * (1 - 8 * ROUNDING) - self.slack)[:, None]
-        blocks = min(levels.size, math.ceil(levels.size * self.ticks.size / _BLOCK_CELLS))
+        levels = (epsilons * (1 - 8 * MACHINE_EPSILON) - self.rounding_slack)[:, None]
+        blocks = min(levels.size, math.ceil(levels.size * self.numerators.size / _BLOCK_CELLS))
         deltas = [
             np.maximum(one_way(0, -1, block), one_way(1, -2, block))
             for block in progress.steps(np.array_split(levels, blocks), "Computing δ")
         ]
-        rounded_up: Floats = np.concatenate(deltas) * (1 + self.slack)
+        rounded_up: Floats = np.concatenate(deltas) * (1 + self.rounding_slack)
         return rounded_up
 
-    def exposed_mass(self) -> float:
-        """Return the chance, without noise, of a sum that only one of the laws can give."""
-        exposed = np.exp(self.logs[:2]) * (self.logs[[-1, -2]] == -np.inf)
-        return min(1.0, float(exposed.sum(axis=1).max()) * (1 + self.slack))
+    def unmatched_mass(self) -> float:
+        """Return the chance, without noise, of a sum that only one of P and Q can give."""
+        unmatched = np.exp(self.logs[:2]) * (self.logs[[-1, -2]] == -np.inf)
+        return min(1.0, float(unmatched.sum(axis=1).max()) * (1 + self.rounding_slack))
 
     def _decay(self, scale: float, into: Floats) -> None:
-        kernels.split(self._gaps, math.copysign(scale, -1), into)  # without noise, nothing crosses
+        kernels.split_exp(self._gaps, math.copysign(scale, -1), into)  # scale 0 gives a decay of 0
 
     def _one_sided(self, scale: float) -> Floats:
         """Return the logs of the decayed mass at or left of each atom, and at or right of it."""
@@ -137,13 +147,15 @@ class Sums:
         for side, rightwards in zip(sides, (True, False), strict=True):
             for row, masses in zip(side, self._masses, strict=True):
                 carried = masses.copy()
-                kernels.carry(masses, decays, rightwards, carried)
+                kernels.add_decayed(masses, decays, rightwards, carried)
                 with np.errstate(divide="ignore"):
                     row[:] = np.log(carried[:, 0]) + carried[:, 1]
         return sides
 
 
 class _Signed(NamedTuple):
+    """Real numbers as a sign and the log of a magnitude."""
+
     positive: np.ndarray
     log_size: Floats
 
@@ -159,7 +171,7 @@ def _positive(number: _Signed) -> Floats:
     return np.exp(np.where(number.positive, number.log_size, -np.inf))
 
 
-def _excess(left: _Signed, right: _Signed, steps: Floats) -> Floats:
+def _hockey_stick(left: _Signed, right: _Signed, steps: Floats) -> Floats:
     """Integrate the positive part of f_P − e^ε·f_Q, which on a gap is (a·e^−t + b·e^(t−d))/2."""
     left_part, right_part = _positive(left), _positive(right)
     a = _Signed(left.positive[:, :-1], left.log_size[:, :-1])
