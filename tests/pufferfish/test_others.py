@@ -6,8 +6,9 @@ from scipy import special
 
 from tests.pufferfish import reference
 from workbench.core import Kind, progress
-from workbench.pufferfish import Distribution, Users, account, calibrate, tilted_fft
+from workbench.pufferfish import Distribution, Secret, Users, account, calibrate, tilted_fft
 from workbench.pufferfish.crowd import Crowd
+from workbench.pufferfish.pair import SecretPair
 
 NARROW, WIDE = Distribution([0, 1, 2], [1, 8, 1]), Distribution([0, 1, 2], [4, 2, 4])
 # The same mean, and rare extremes that make the tails say less than the middle does.
@@ -63,6 +64,19 @@ def test_windows_agree_with_direct_sums_for_several_groups():
     )
 
 
+def test_bounds_on_the_whole_sum_enclose_the_true_masses():
+    # The log of so tiny a mass has a rounding error far above that of the other users' masses.
+    p, q = reference.pmf([0, 9], [1, 1e-200]), reference.pmf([0, 9], [1e-100, 3])
+    others = [(reference.pmf([0, 1], [1, 2]), 0.9, 3)]
+    crowd = Crowd.of(reference.users(others))
+    sums, counted = SecretPair(*map(reference.distribution, (p, q)), crowd).largest_sum()
+    assert counted == 3
+    for masses, upper, lower in zip((p, q), sums.logs[:2], sums.logs[2:], strict=True):
+        whole = sorted(reference.with_others(masses, others).items())
+        for (_, mass), high, low in zip(whole, upper, lower, strict=True):
+            assert low <= reference.mp.log(reference.real(mass)) <= high
+
+
 def binomial_epsilon(p, q, scale, count, chance):
     """The exact ε among Bernoulli users, with NumPy's running log-sum-exp."""
     k = np.arange(count + 1)
@@ -106,6 +120,14 @@ def test_a_crowd_too_large_to_add_up_gives_a_labelled_bound():
     assert 1.6835626 < noise.scale <= calibrate(NARROW, WIDE, 0.1).scale
     assert noise.profile.kind == Kind.UPPER_BOUND
     assert noise.profile.epsilon(0) <= 0.1
+
+
+def test_delta_from_part_of_the_crowd_is_a_bound_even_where_epsilon_is_exact():
+    others = Users(WIDE, count=1000)
+    whole, part = Secret([(1, 0)], others), Secret([(1, 0)], others, max_work=1e5)
+    assert part.pure_epsilon(1) == whole.pure_epsilon(1) == (1, Kind.EXACT)
+    assert part.profile(1).advantage > 2 * whole.profile(1).advantage
+    assert (part.profile(1).kind, whole.profile(1).kind) == (Kind.UPPER_BOUND, Kind.EXACT)
 
 
 def test_each_user_may_have_their_own_presence():

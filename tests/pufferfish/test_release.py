@@ -59,6 +59,14 @@ def test_the_released_distribution_keeps_epsilon_whatever_the_others_add(p, q, r
     assert reference.epsilon(*released, noise.scale) - 0.5 <= 1e-50
 
 
+def test_ties_round_alike_for_odd_and_even_values_of_the_target():
+    # Only with noise this wide is the lattice the whole numbers, so that a value can be odd on it.
+    noise = calibrate(Distribution([1, 2**30], [1, 1]), 0, 1)
+    assert centre_and_step(noise, 0)[1] == 1
+    moved = {centre_and_step(noise, value + Fraction(1, 2))[0] - value for value in (0, 1, 2**30)}
+    assert len(moved) == 1
+
+
 def test_rounding_errors_in_a_float_total_do_not_reach_the_output():
     noise = calibrate(HALVES, 0.2, 1)
     assert 0.1 + 0.2 != 0.3

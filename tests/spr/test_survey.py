@@ -126,6 +126,25 @@ def test_huge_counts_are_estimates_that_scale_as_one_over_epsilon_squared():
     assert estimate.respondents / exact.respondents == pytest.approx(1e14, rel=0.005)
 
 
+def test_an_error_within_round_off_of_its_limit_does_not_count_as_met():
+    best = spr.optimal_mechanism(P0, P1, 4)
+    test = best.respondents_needed(0.05, 0.05)
+    assert best.respondents_needed(0.05, test.beta + 1e-11).respondents == test.respondents
+    assert best.respondents_needed(0.05, test.beta).respondents > test.respondents
+
+
+def test_estimated_errors_are_near_the_true_ones_when_the_variances_differ():
+    rare0, rare1 = 2e-8, 3e-8
+    test = spr.respondents_without_privacy([1 - rare0, rare0], [1 - rare1, rare1])
+    assert test.kind == "estimate"
+    common, rare = test.scores
+    largest_kept = (test.respondents * common - test.threshold) // (common - rare)
+    alpha = stats.binom.sf(largest_kept, test.respondents, rare0)
+    beta = stats.binom.cdf(largest_kept, test.respondents, rare1)
+    assert (alpha, beta) == pytest.approx((test.alpha, test.beta), rel=0.25)
+    assert (test.alpha, test.beta) == pytest.approx((0.05, 0.05), rel=1e-6)
+
+
 def test_no_number_of_respondents_separates_equal_populations():
     with pytest.raises(InputError, match="no number of respondents"):
         spr.optimal_mechanism(P0, P0, 1).respondents_needed()

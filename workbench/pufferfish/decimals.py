@@ -59,11 +59,13 @@ def as_integers(name: str, values: Any, **bounds: Any) -> tuple[Integers, int]:
         return _floats_as_integers(floats, largest)
     ratios = [_as_ratio(name, item) for item in (given if hasattr(values, "dtype") else values)]
     denominator = 1
-    for part in {part for _, part in ratios}:
-        denominator = math.lcm(denominator, part)
+    for divisor in {divisor for _, divisor in ratios}:
+        denominator = math.lcm(denominator, divisor)
         if denominator.bit_length() > _MAX_DENOMINATOR_BITS:
             raise InputError(f"{name} must have a common denominator below 2^4096")
-    return compact([numerator * (denominator // part) for numerator, part in ratios]), denominator
+    return compact(
+        [numerator * (denominator // divisor) for numerator, divisor in ratios]
+    ), denominator
 
 
 def _floats_as_integers(floats: Floats, largest: float) -> tuple[Integers, int]:

@@ -15,7 +15,8 @@ from workbench.pufferfish.decimals import Integers
 
 _BLOCK = 128.0
 _LOW, _UP = math.exp(-_BLOCK), math.exp(_BLOCK)
-_NEGLIGIBLE = -60.0  # in logs: even a million such terms stay below one rounding
+# Terms below e^−60 of the largest are skipped: a million of them are less than one rounding error.
+_NEGLIGIBLE = -60.0
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 

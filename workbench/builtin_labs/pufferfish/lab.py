@@ -27,7 +27,7 @@ _MAX_NAMED = 8
 
 _ASSUMPTIONS = (
     "This is Pufferfish privacy, not differential privacy. It assumes that people's values are "
-    "independent of one another, and it covers one release of the sum. These values come from "
+    "independent of one another, and it covers one release of the sum. These results come from "
     "the raw table: publish only the release's noisy sum."
 )
 _CLASS_ASSUMPTIONS = (
