@@ -51,7 +51,9 @@ def test_when_nothing_separates_the_page_says_so(settings):
     assert len(draw_everything(result)) == 4
 
 
-@pytest.mark.parametrize("divergence", ["kl", "chi2", "chernoff"])
+@pytest.mark.parametrize(
+    "divergence", ["kl", "chi2", pytest.param("chernoff", marks=pytest.mark.slow)]
+)
 def test_zero_masses_at_epsilon_710(divergence):
     result = workbench.run(
         "spr", weights0="1 0 2 0 1", weights1="0 1 1 0 2", epsilon=710, divergence=divergence
