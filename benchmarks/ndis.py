@@ -57,8 +57,8 @@ def reference_delta(ratios, shifts, epsilon):
 
 
 def against_gx2():
-    laws, ratios, shifts = gaussians(10)
-    pair = ndis.GaussianPair(*laws, device="cpu")
+    given, ratios, shifts = gaussians(10)
+    pair = ndis.GaussianPair(*given, device="cpu")
     epsilons = np.linspace(0, pair.profile.epsilon(1e-10), POINTS)
     # gx2 starts from the independent axes, so the reduction is timed apart, in `by_dimension`.
     alone = epsilons[::20, None]

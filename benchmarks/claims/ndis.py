@@ -1,4 +1,4 @@
-"""The NDIS paper's figures, and its authors' corrections, beside what the workbench computes."""
+"""The NDIS paper's results, and its authors' corrections, beside what the workbench computes."""
 
 import math
 
@@ -35,16 +35,16 @@ def with_the_easy_direction(model: ndis.LogisticRegression | ndis.GaussianProces
     """Return √τ by the split bound, with the easy direction's covariance bound for the hard one."""
 
     def excess(variance: float) -> float:
-        limits = model.sensitivity(variance, "paper")
-        shrink, cutoff = math.expm1(-limits.stretch), limits.total_stretch / 2
+        sensitivity = model.sensitivity(variance, "paper")
+        shrink, cutoff = math.expm1(-sensitivity.stretch), sensitivity.total_stretch / 2
         spent = np.linspace(0, min(cutoff, TARGET["epsilon"]), 4001)[:-1]
-        room = np.maximum(shrink / (2 * spent / limits.rank - limits.stretch), 1)
-        order = (1 - room) / shrink
-        covariance = order * (cutoff - spent) - limits.rank * np.log(room) / 2
+        precision = np.maximum(shrink / (2 * spent / sensitivity.rank - sensitivity.stretch), 1)
+        order = (1 - precision) / shrink
+        covariance = order * (cutoff - spent) - sensitivity.rank * np.log(precision) / 2
         left = TARGET["epsilon"] - spent
-        total = np.logaddexp(gaussian_log_delta(left, limits.shift), left + covariance)
+        total = np.logaddexp(gaussian_log_delta(left, sensitivity.shift), left + covariance)
         # From the cutoff on, the easy direction's covariance term is 0.
-        free = gaussian_log_delta(max(TARGET["epsilon"] - cutoff, 0), limits.shift)
+        free = gaussian_log_delta(max(TARGET["epsilon"] - cutoff, 0), sensitivity.shift)
         best = min(total.min(), free if cutoff <= TARGET["epsilon"] else math.inf)
         return float(best) - math.log(TARGET["delta"])
 
@@ -55,10 +55,10 @@ def calibrations() -> list[Claim]:
     found = []
     for name, (model, first, corrected) in MODELS.items():
         paper, tight = (
-            math.sqrt(model.lift(**TARGET, method=way).variance) for way in ("paper", "tight")
+            math.sqrt(model.lift(**TARGET, method=method).variance) for method in ("paper", "tight")
         )
         easy = with_the_easy_direction(model)
-        claim = f"Added deviation for {name}, at ε = 1 and δ = 1e-5"
+        claim = f"Added standard deviation for {name}, at ε = 1 and δ = 1e-5"
         found += [
             Claim(
                 PAPER,
@@ -97,7 +97,7 @@ def utilities() -> list[Claim]:
                 f"{mean} ± {spread}; {published} without privacy",
                 f"{paper.score:.3f} ± {paper.score_deviation:.3f}; {plain.score:.3f} without "
                 f"privacy; {ours.score:.3f} with our calibration",
-                f"{near} one published deviation; the split and the scaling are our own",
+                f"{near} one published standard deviation; the split and the scaling are our own",
             )
         )
     return found

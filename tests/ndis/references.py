@@ -30,8 +30,8 @@ def scalar_log_delta(mean, variance, epsilon):
         return -np.inf if a < 0 else float(mpmath.log(1 - mpmath.exp(epsilon)))
     low, high = sorted((-b + sign * mpmath.sqrt(b * b - 4 * a * c)) / (2 * a) for sign in (1, -1))
 
-    def mass(centre, deviation):
-        left, right = (low - centre) / deviation, (high - centre) / deviation
+    def mass(centre, scale):
+        left, right = (low - centre) / scale, (high - centre) / scale
         if a > 0:
             return mpmath.ncdf(left) + mpmath.ncdf(-right)
         if left > 0:

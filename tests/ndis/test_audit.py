@@ -48,8 +48,8 @@ def test_the_worst_pair_reproduces_its_delta_and_its_witness():
     pair = ndis.GaussianPair(*shaped(found.rows), *shaped(np.delete(found.rows, found.index, 0)))
     assert found.verdict == "refuted"
     assert pair.delta(1, found.direction) == found.delta
-    hits, alarms = pair.attack_rates(1, found.direction)
-    assert hits - math.e * alarms == pytest.approx(found.delta)
+    true_positives, false_positives = pair.attack_rates(1, found.direction)
+    assert true_positives - math.e * false_positives == pytest.approx(found.delta)
 
 
 @pytest.mark.parametrize("labels", [{"labels": (0, 1, 5)}, {"label_range": (0, 5)}])
@@ -74,7 +74,7 @@ def test_every_dataset_tried_is_inside_the_domain(labels, count):
     assert found.labels[found.index] == 5
 
 
-def test_hill_climbing_finds_a_row_that_the_survey_misses():
+def test_hill_climbing_finds_a_row_that_the_planned_pairs_miss():
     def bump(rows):
         return np.exp(-((rows - [0.8, -0.9, 0.7]) ** 2).sum(axis=1)).sum(), 9.0
 
@@ -90,6 +90,26 @@ def test_failures_inside_the_domain_are_reported():
     found = run(lambda rows: (rows.sum(axis=0) * (1 / len(rows)), 1e3 * np.eye(3)))
     assert "could not be evaluated" in found.warnings[0]
     assert "ZeroDivisionError" in found.warnings[0]
+
+
+def test_trials_are_named_by_their_family():
+    assert {family for family, _ in run(noisy_sum).trials} == set(ndis.AUDIT_FAMILIES)
+
+
+@pytest.mark.parametrize("name", ["sum", "projection"])
+def test_the_tight_examples_attain_their_claim(name):
+    found = ndis.audit_example(name, epsilon=2, delta=1e-7, rows=5, dimension=2, pairs=20)
+    assert isinstance(found, ndis.Audit)
+    assert (found.verdict, found.delta) == ("no violation found", pytest.approx(1e-7, rel=1e-6))
+    assert (len(found.trials), found.rows.shape[1]) == (20, 2)
+
+
+@pytest.mark.parametrize(
+    "change", [{"name": "mean"}, {"rows": 101}, {"dimension": 201}, {"max_rows": 0}, {"delta": 0}]
+)
+def test_bad_examples_are_refused(change):
+    with pytest.raises(InputError, match=f"^{next(iter(change))} must"):
+        ndis.audit_example(**{"name": "sum", **TARGET, **change})
 
 
 def test_bad_input_is_refused():

@@ -9,11 +9,10 @@ from scipy import stats
 import workbench
 from tests.ndis.references import random_gaussians
 from workbench import InputError, ndis
-from workbench.builtin_labs.ndis import inputs as ndis_inputs
-from workbench.builtin_labs.ndis_projection.features import encode
+from workbench.builtin_labs.ndis import inputs
 
-LAWS = dict(zip(ndis_inputs.NAMES, random_gaussians(np.random.default_rng(0), 3), strict=True))
-STACKED = pd.DataFrame(np.vstack(list(LAWS.values())))
+GAUSSIANS = dict(zip(inputs.NAMES, random_gaussians(np.random.default_rng(0), 3), strict=True))
+STACKED = pd.DataFrame(np.vstack(list(GAUSSIANS.values())))
 
 
 @pytest.fixture
@@ -35,7 +34,7 @@ def messy(tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        json.dumps({name: part.tolist() for name, part in LAWS.items()}).encode(),
+        json.dumps({name: part.tolist() for name, part in GAUSSIANS.items()}).encode(),
         STACKED.to_csv(header=False, index=False).encode(),
         STACKED.to_csv(
             header=False, index=False, sep=";", decimal=",", lineterminator="\r\n"
@@ -46,8 +45,8 @@ def messy(tmp_path):
 )
 def test_uploaded_and_typed_gaussians_give_the_pairs_delta(tmp_path, content):
     (tmp_path / "pair.txt").write_bytes(content)
-    expected = ndis.GaussianPair(**LAWS).repeat(2).delta(1)
-    for given in ({"file": tmp_path / "pair.txt"}, LAWS):
+    expected = ndis.GaussianPair(**GAUSSIANS).repeat(2).delta(1)
+    for given in ({"file": tmp_path / "pair.txt"}, GAUSSIANS):
         assert workbench.run("ndis", times=2, **given).values["exact_delta"] == expected
 
 
@@ -77,19 +76,21 @@ def test_bad_files_are_refused(tmp_path, content, message):
 def test_the_shaded_region_holds_exactly_delta(preset):
     result = workbench.run("ndis", preset=preset, epsilon=0.3)
     lab, regions = result.lab, result.table("regions")
-    laws = [
+    gaussians = [
         stats.multivariate_normal(
-            [lab.shift_x, lab.shift_y], ndis_inputs.ellipse(lab.width0, lab.height0, lab.angle0)
+            [lab.shift_x, lab.shift_y], inputs.ellipse(lab.width0, lab.height0, lab.angle0)
         ),
-        stats.multivariate_normal([0, 0], ndis_inputs.ellipse(lab.width1, lab.height1, lab.angle1)),
+        stats.multivariate_normal([0, 0], inputs.ellipse(lab.width1, lab.height1, lab.angle1)),
     ]
-    for (_, bands), way in zip(regions.groupby("likelier"), ("forward", "reverse"), strict=True):
+    for (_, bands), direction in zip(
+        regions.groupby("likelier"), ("forward", "reverse"), strict=True
+    ):
         x, low, high = (bands[name].to_numpy()[:, None] for name in ("x", "low", "high"))
         y = low + (high - low) * (np.arange(100) + 0.5) / 100
-        first, second = (law.pdf(np.stack([x + 0 * y, y], axis=-1)) for law in laws)
+        first, second = (one.pdf(np.stack([x + 0 * y, y], axis=-1)) for one in gaussians)
         cells = (first - math.exp(0.3) * second) * (high - low) / 100 * (x[1] - x[0])
-        assert cells.sum() == pytest.approx(lab.pair().delta(0.3, way), abs=2e-4)
-        laws.reverse()
+        assert cells.sum() == pytest.approx(lab.pair().delta(0.3, direction), abs=2e-4)
+        gaussians.reverse()
 
 
 def test_the_loss_and_tradeoff_tables_match_the_gaussian_mechanism():
@@ -142,16 +143,6 @@ def test_a_messy_table_is_used_and_every_change_is_reported(messy, lab):
 def test_unusable_choices_of_columns_are_refused(messy, given, message):
     with pytest.raises(InputError, match=message):
         workbench.run("ndis-lifting", file=messy, **given)
-
-
-def test_features_are_scaled_and_encoded():
-    table = pd.DataFrame(
-        {"a": [1e308, -1e308, 0, np.inf], "b": list("xyxx"), "c": 7, "t": [3, 1, 2, 1]}
-    )
-    found = encode(table, "t", "2", [], "range")
-    assert found.names == ("a", "b = x", "b = y", "c")
-    assert found.rows.tolist() == [[1, 1, 0, 0], [-1, 0, 1, 0], [0, 1, 0, 0]]
-    assert found.target.tolist() == [-1, -1, 1]
 
 
 def test_a_feature_may_have_a_comma_in_its_name(messy):

@@ -8,7 +8,6 @@ from scipy import optimize, special
 
 from tests.ndis import references
 from workbench import InputError, ndis
-from workbench.ndis.rows import clip
 
 CASES = references.cases("lifting")
 TARGET = {"epsilon": 1, "delta": 1e-5}
@@ -16,7 +15,7 @@ TARGET = {"epsilon": 1, "delta": 1e-5}
 
 def dataset(seed, count, width):
     random = np.random.default_rng(seed)
-    rows = clip(random.normal(size=(count, width)), 1.5)
+    rows = ndis.clip_rows(random.normal(size=(count, width)), 1.5)
     return rows, np.where(rows[:, 0] + random.normal(size=count) > 0, 1.0, -1.0)
 
 
@@ -52,11 +51,11 @@ def test_the_published_process_calibration_with_little_label_noise():
 
 
 @pytest.mark.parametrize(
-    ("epsilon", "deviation"), [(0.001, 1724.259), (0.01, 243.785), (1000, 0.0245818)]
+    ("epsilon", "standard_deviation"), [(0.001, 1724.259), (0.01, 243.785), (1000, 0.0245818)]
 )
-def test_a_constant_covariance_gives_the_gaussian_mechanism(epsilon, deviation):
+def test_a_constant_covariance_gives_the_gaussian_mechanism(epsilon, standard_deviation):
     lifted = ndis.lift(ndis.OutputChange(mean=1, covariance=0, rank=0), epsilon=epsilon, delta=1e-5)
-    assert lifted.variance**0.5 == pytest.approx(deviation, rel=3e-6)
+    assert lifted.variance**0.5 == pytest.approx(standard_deviation, rel=3e-6)
 
 
 @settings(max_examples=20)
@@ -66,21 +65,23 @@ def test_a_constant_covariance_gives_the_gaussian_mechanism(epsilon, deviation):
     st.floats(0.01, 5),
     st.sampled_from(["split", "renyi", "envelope"]),
 )
-def test_the_variance_is_the_least_that_meets_the_target(log_epsilon, log_delta, change, method):
+def test_the_variance_is_the_smallest_that_meets_the_target(log_epsilon, log_delta, change, method):
     epsilon, delta = 10**log_epsilon, 10**log_delta
-    limits = ndis.OutputChange(mean=1, covariance=change, rank=2, ordered=True)
-    lifted = ndis.lift(limits, epsilon=epsilon, delta=delta, method=method)
-    less = limits(lifted.variance * (1 - 1e-6)).profile(method)
+    sensitivity = ndis.OutputChange(mean=1, covariance=change, rank=2, ordered=True)
+    lifted = ndis.lift(sensitivity, epsilon=epsilon, delta=delta, method=method)
+    less = sensitivity(lifted.variance * (1 - 1e-6)).profile(method)
     assert lifted.profile.delta(epsilon) <= delta < less.delta(epsilon)
 
 
 def test_a_formula_may_divide_by_the_variance():
-    def limits(variance):
+    def sensitivity(variance):
         return ndis.Sensitivity(shift=1 / math.sqrt(variance), stretch=0, rank=0)
 
-    assert ndis.lift(limits, epsilon=4.37718, delta=1e-5).variance == pytest.approx(1, rel=1e-5)
+    assert ndis.lift(sensitivity, epsilon=4.37718, delta=1e-5).variance == pytest.approx(
+        1, rel=1e-5
+    )
     with pytest.raises(InputError, match="no added variance"):
-        ndis.lift(lambda _: limits(1), **TARGET)
+        ndis.lift(lambda _: sensitivity(1), **TARGET)
     with pytest.raises(InputError, match="must return a Sensitivity"):
         ndis.lift(lambda _: 1.0, **TARGET)
 
@@ -93,8 +94,8 @@ def test_the_logistic_posterior_matches_a_general_optimiser(ridge):
         return np.logaddexp(0, -labels * (rows @ weights)).sum() + ridge * weights @ weights / 2
 
     expected = optimize.minimize(objective, np.zeros(3), tol=1e-10).x
-    chance = special.expit(rows @ expected)
-    for name, weight in (("boehning", 0.25), ("laplace", chance * (1 - chance))):
+    probability = special.expit(rows @ expected)
+    for name, weight in (("boehning", 0.25), ("laplace", probability * (1 - probability))):
         mean, cov = logistic(ridge=ridge, covariance=name).posterior(rows, labels)
         assert mean == pytest.approx(expected, abs=1e-5)
         assert np.linalg.inv(cov) == pytest.approx(
@@ -160,12 +161,49 @@ def test_the_strongest_known_logistic_pair_comes_close():
     assert f"{pair.delta(1):.1e}" == "1.5e-06"
 
 
-def test_releases_follow_the_lifted_law():
+def test_releases_follow_the_lifted_distribution():
     lifted = ndis.lift(ndis.OutputChange(mean=0.3, covariance=0, rank=0), **TARGET)
     cov, random = np.array([[9, -2], [-2, 0.5]]), np.random.default_rng(0)
     draws = np.array([lifted.release([5, 7], cov, seed=random).values for _ in range(2000)])
     assert draws.mean(axis=0) == pytest.approx([5, 7], abs=0.3)
     assert np.cov(draws.T) == pytest.approx(cov + lifted.variance * np.eye(2), rel=0.15)
+
+
+def test_simulated_releases_follow_the_lifted_distribution():
+    lifted = ndis.lift(ndis.OutputChange(mean=0.3, covariance=0, rank=0), **TARGET)
+    cov = np.array([[9, -2], [-2, 0.5]])
+    draws = lifted.simulate([5, 7], cov, draws=200_000)
+    assert draws.mean(axis=0) == pytest.approx([5, 7], abs=0.03)
+    assert np.cov(draws.T) == pytest.approx(cov + lifted.variance * np.eye(2), rel=0.02)
+    assert lifted.simulate([5, 7], cov, draws=3) == pytest.approx(draws[:3])
+
+
+def test_scores_are_taken_for_each_draw():
+    rows, labels = [[1, 0], [0, 1], [-1, 0], [2, -1]], [1, -1, -1, -1]
+    model = logistic(dimension=2, max_rows=1)
+    assert model.accuracy([[1, -1], [-1, 1]], rows, labels).tolist() == [0.75, 0.25]
+    assert model.accuracy([1, -1], rows, labels).tolist() == [0.75]
+    errors = process(queries=[[0], [1]]).absolute_error([[1, 5], [0, 2]], [1, 2])
+    assert errors.tolist() == [1.5, 0.5]
+
+
+def test_the_worst_batch_has_the_closest_queries_and_needs_the_most_noise():
+    queries = np.array([[0], [5], [10], [10.1], [20]])
+    worst = process(queries=queries).worst_batch(2)
+    assert worst.queries.tolist() == [[10], [10.1]]
+    for others in (queries[:2], queries[4:]):
+        assert process(queries=others).lift(**TARGET).variance < worst.lift(**TARGET).variance
+
+
+@pytest.mark.parametrize("model", [logistic(max_rows=30), process(queries=[[9, 9, 9]])])
+def test_a_models_audit_refutes_only_too_little_noise(model):
+    verdicts = [
+        model.audit(
+            model.lift(epsilon=epsilon, delta=1e-5), *dataset(6, 10, 3), **TARGET, pairs=20
+        ).verdict
+        for epsilon in (1, 10)
+    ]
+    assert verdicts == ["no violation found", "refuted"]
 
 
 def test_a_models_release_is_private_unless_seeded():
@@ -183,6 +221,14 @@ def test_what_the_guarantee_does_not_cover_is_refused():
         (lambda: logistic().posterior(rows, (labels + 1) / 2), "labels must be among"),
         (lambda: logistic().posterior(rows[:, :2], labels), "3 columns"),
         (lambda: logistic().posterior(rows, labels[1:]), "one value for each"),
+        (lambda: logistic().accuracy([1, 2], rows, labels), "weights must be a vector of 3"),
+        (lambda: logistic().accuracy([1, 2, 3], rows, labels + 1), "labels must be among"),
+        (lambda: logistic().accuracy([1, 2, 3], rows[:0], labels[:0]), "predictions"),
+        (lambda: process().absolute_error([1], [1, 2]), "each of 1 queries"),
+        (lambda: process().worst_batch(0), "size"),
+        (lambda: process().audit(2.0, rows, labels, **TARGET), "must be a Lifting"),
+        (lambda: logistic().lift(**TARGET).simulate(0, 1, draws=10**9), "draws"),
+        (lambda: process().audit(process().lift(**TARGET), rows[:0], [], **TARGET), "one row"),
         (lambda: logistic(ridge=0), "ridge"),
         (lambda: logistic(covariance="laplace").lift(**TARGET, method="paper"), "boehning"),
         (lambda: process(queries=np.eye(3)).lift(**TARGET, method="paper"), "one query"),

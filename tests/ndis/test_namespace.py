@@ -10,7 +10,6 @@ from tests.ndis.references import random_gaussians
 from workbench import InputError, ndis
 from workbench.core import device
 from workbench.ndis import crosschecks, projection, rows
-from workbench.ndis.sketch_error import SketchTrials
 
 strict = pytest.importorskip("array_api_strict")
 REMOTE = strict.Device("device1")
@@ -75,11 +74,11 @@ def test_the_namespace_rejects_silent_conversion(remote):
 def test_eigenproblems(remote, gap, extra):
     random = np.random.default_rng(1)
     turn = random.normal(size=(6 + extra, 6))
-    laws = [
+    gaussians = [
         turn @ part if part.ndim == 1 else turn @ part @ turn.T
         for part in random_gaussians(random, 6, gap)
     ]
-    there, here = (ndis.GaussianPair(*laws, device=name) for name in ("cuda", "cpu"))
+    there, here = (ndis.GaussianPair(*gaussians, device=name) for name in ("cuda", "cpu"))
     assert (there.device, here.device, there.disjoint) == ("cuda", "cpu", False)
     assert there.log_delta(0.1) == pytest.approx(here.log_delta(0.1), rel=1e-9)
 
@@ -118,8 +117,10 @@ def test_projection(remote):
     assert (there.device, here.device) == ("cuda", "cpu")
     assert there.matrix == pytest.approx(here.matrix)
     shared = {"columns": 150, "sampling_rate": 0.5, "repeats": 2, "seed": 0}
-    errors = [SketchTrials(ROWS, **shared, device=name).errors(plan, 2) for name in ("cuda", "cpu")]
-    assert errors[0]["gram"] == pytest.approx(errors[1]["gram"])
+    clipped = ndis.clip_rows(ROWS, 2)
+    there, here = (ndis.SketchTrials(clipped, **shared, device=name) for name in ("cuda", "cpu"))
+    assert (there.device, here.device) == ("cuda", "cpu")
+    assert there.errors(plan, 2).gram == pytest.approx(here.errors(plan, 2).gram)
 
 
 def test_without_a_gpu_auto_falls_back_and_cuda_says_what_is_missing(monkeypatch):

@@ -12,7 +12,7 @@ from tests.ndis.references import close, random_gaussians
 from workbench import InputError
 from workbench.core.standard_profiles import GaussianProfile
 from workbench.ndis import GaussianPair
-from workbench.ndis.loss import Loss
+from workbench.ndis.loss import PrivacyLoss
 
 PAIRS = references.cases("pair")
 SEEDS = st.integers(0, 2**32)
@@ -22,11 +22,11 @@ SEEDS = st.integers(0, 2**32)
 def test_reference_cases_in_both_orders(case):
     first, second = (case["mean0"], case["cov0"]), (case["mean1"], case["cov1"])
     expected = -math.inf if case["log_delta"] is None else case["log_delta"]
-    for pair, way in (
+    for pair, direction in (
         (GaussianPair(*first, *second), "forward"),
         (GaussianPair(*second, *first), "reverse"),
     ):
-        assert close(pair.repeat(case["times"]).log_delta(case["epsilon"], way), expected)
+        assert close(pair.repeat(case["times"]).log_delta(case["epsilon"], direction), expected)
 
 
 @pytest.mark.parametrize(
@@ -47,8 +47,8 @@ def test_inputs_that_break_other_libraries(mean, variance, epsilon, expected, di
 def test_a_mixed_sign_tail_keeps_its_digits():
     # The loss is (A − B)/4 − ln 0.75, for chi-squares A and B of two degrees of freedom.
     pair = GaussianPair([0, 0], np.diag([1.5, 0.5]), [0, 0], np.eye(2)).repeat(2)
-    hits, _ = pair.attack_rates(60 / 4 - math.log(0.75))
-    assert hits == pytest.approx(math.exp(-30) / 2, rel=1e-11, abs=0)
+    true_positives, _ = pair.attack_rates(60 / 4 - math.log(0.75))
+    assert true_positives == pytest.approx(math.exp(-30) / 2, rel=1e-11, abs=0)
 
 
 @given(st.floats(-5, 5), st.floats(-9, 1), st.booleans(), st.floats(-3, 3))
@@ -89,9 +89,9 @@ def test_composition_and_repetition_equal_block_diagonal_pairs():
     ]
     composed = GaussianPair(*one).repeat(2).compose(GaussianPair(*two))
     assert composed.dimension == 7
-    for way in ("forward", "reverse"):
-        expected = GaussianPair(*joined).log_delta([0.0, 3.0, 30.0], way)
-        assert composed.log_delta([0.0, 3.0, 30.0], way) == pytest.approx(expected, abs=1e-9)
+    for direction in ("forward", "reverse"):
+        expected = GaussianPair(*joined).log_delta([0.0, 3.0, 30.0], direction)
+        assert composed.log_delta([0.0, 3.0, 30.0], direction) == pytest.approx(expected, abs=1e-9)
 
 
 def test_delta_matches_log_densities_of_real_draws():
@@ -124,6 +124,7 @@ def test_only_the_tilted_simulation_sees_a_tiny_delta():
     assert abs(tilted.delta - exact) < 4 * tilted.error < 0.2 * exact
 
 
+@pytest.mark.peer
 def test_tails_agree_with_gx2():
     gx2 = pytest.importorskip("gx2")
     variances, means = np.array([1.5, 0.7, 1.2, 0.9]), np.array([0.3, 0.1, 0.0, 0.4])
@@ -131,15 +132,17 @@ def test_tails_agree_with_gx2():
     offset = -(np.log(variances) + means**2 / excess).sum() / 2
     noncentrality = variances * means**2 / excess**2
     expected = gx2.cdf(1.0, excess / 2, np.ones(4), noncentrality, 0, offset, side="upper")
-    hits, _ = GaussianPair(means, np.diag(variances), np.zeros(4), np.eye(4)).attack_rates(1.0)
-    assert hits == pytest.approx(expected, abs=1e-6)
+    true_positives, _ = GaussianPair(
+        means, np.diag(variances), np.zeros(4), np.eye(4)
+    ).attack_rates(1.0)
+    assert true_positives == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("epsilon", [0.0, 1.0, 40.0])
 def test_attack_rates_are_the_two_terms_of_delta(epsilon):
-    hits, alarms = GaussianPair(3, 1, 0, 1).attack_rates(epsilon)
-    assert hits == pytest.approx(stats.norm.sf(epsilon / 3 - 1.5), rel=1e-9, abs=0)
-    assert alarms == pytest.approx(stats.norm.sf(epsilon / 3 + 1.5), rel=1e-9, abs=0)
+    true_positives, false_positives = GaussianPair(3, 1, 0, 1).attack_rates(epsilon)
+    assert true_positives == pytest.approx(stats.norm.sf(epsilon / 3 - 1.5), rel=1e-9, abs=0)
+    assert false_positives == pytest.approx(stats.norm.sf(epsilon / 3 + 1.5), rel=1e-9, abs=0)
 
 
 @given(SEEDS, st.floats(-300, -2))
@@ -149,13 +152,37 @@ def test_epsilon_inverts_delta_on_the_safe_side(seed, log_delta):
     assert profile.delta(epsilon) <= 10**log_delta < profile.delta(epsilon * (1 - 1e-9))
 
 
+@pytest.mark.parametrize("under", ["first", "second"])
+def test_the_loss_distribution_matches_log_densities_of_real_draws(under):
+    random = np.random.default_rng(4)
+    mean0, cov0, mean1, cov1 = random_gaussians(random, 3)
+    first, second = stats.multivariate_normal(mean0, cov0), stats.multivariate_normal(mean1, cov1)
+    draws = (first if under == "first" else second).rvs(200_000, random_state=random)
+    losses = first.logpdf(draws) - second.logpdf(draws)
+    found = GaussianPair(mean0, cov0, mean1, cov1).loss_distribution(under)
+    assert abs(found.mean - losses.mean()) < 4 * stats.sem(losses)
+    assert found.standard_deviation == pytest.approx(losses.std(), rel=0.02)
+    quantiles = np.quantile(losses, [0.01, 0.5, 0.9])
+    assert found.tail(quantiles) == pytest.approx([0.99, 0.5, 0.1], abs=0.005)
+
+
+@pytest.mark.parametrize("under", ["first", "second"])
+def test_a_narrow_gaussians_loss_is_bounded_above(under):
+    found = GaussianPair(0, 1, 0, 4).loss_distribution(under)
+    assert found.support == pytest.approx((-math.inf, math.log(2)))
+    assert found.tail(0.7) == 0 < found.tail(0.69)
+    assert GaussianPair(0, 1, 0, 1).loss_distribution(under).tail([-1, 0]).tolist() == [1, 0]
+
+
 def test_the_tradeoff_curve_is_that_of_the_best_attack():
     rates = np.linspace(0, 1, 11)
     expected = GaussianProfile(1, neighbours="").tradeoff(rates)
     assert GaussianPair(1, 1, 0, 1).profile.tradeoff(rates) == pytest.approx(expected, abs=1e-7)
-    # Against a wider law, the best attack rejects both tails.
-    misses = 2 * stats.norm.cdf(stats.norm.isf(0.025) / 2) - 1
-    assert GaussianPair(0, 4, 0, 1).profile.tradeoff(0.05) == pytest.approx(misses, abs=1e-7)
+    # Against a wider Gaussian, the best attack rejects both tails.
+    false_negatives = 2 * stats.norm.cdf(stats.norm.isf(0.025) / 2) - 1
+    assert GaussianPair(0, 4, 0, 1).profile.tradeoff(0.05) == pytest.approx(
+        false_negatives, abs=1e-7
+    )
 
 
 def test_zero_leakage_holds_in_the_easy_direction_only():
@@ -187,7 +214,7 @@ def test_different_supports_have_no_privacy(gaussians):
     assert pair.sensitivity.profile().delta(5) == pair.monte_carlo(1).delta == 1
 
 
-def test_identical_laws_and_only_they_leak_nothing():
+def test_identical_gaussians_and_only_they_leak_nothing():
     assert GaussianPair(1, 0, 1, 0).profile.epsilon(0) == 0
     assert GaussianPair([1, 2], np.diag([3, 0]), [1, 2], np.diag([3, 0])).delta(0) == 0
     assert GaussianPair(1e-200, 1, 0, 1).delta(0) > 0
@@ -209,15 +236,19 @@ def test_ill_conditioning_is_reported_with_an_error_that_holds():
 def test_evenly_spaced_points_that_share_a_path_match_points_taken_alone(seed, size):
     random = np.random.default_rng(seed)
     stretch = random.choice([-1, 1], size) * 10 ** random.uniform(-4, 1, size)
-    loss = Loss.of(stretch, random.choice([1, 2, 1000], size), 10 ** random.uniform(-6, 2, size))
-    last = min(loss.mean + loss.deviation * 10 ** random.uniform(-1, 3), 0.999 * loss.largest)
+    loss = PrivacyLoss.from_blocks(
+        stretch, random.choice([1, 2, 1000], size), 10 ** random.uniform(-6, 2, size)
+    )
+    last = min(
+        loss.mean + loss.standard_deviation * 10 ** random.uniform(-1, 3), 0.999 * loss.maximum
+    )
     points = np.linspace(0, last, 100)
     for function in (loss.log_delta, loss.log_tail):
         alone = function(points[::-1])[::-1]  # falling points never share
         assert function(points) == pytest.approx(alone, rel=1e-13, abs=1e-10)
 
 
-def test_a_whole_curve_keeps_nine_digits_down_to_the_least_floats():
+def test_a_whole_curve_keeps_nine_digits_down_to_the_smallest_floats():
     epsilons = np.linspace(0, 364, 200)
     expected = [references.scalar_log_delta(0.5, 1.5, epsilon) for epsilon in epsilons]
     found = GaussianPair(0.5, 1.5, 0, 1).log_delta(epsilons, "forward")
@@ -228,7 +259,9 @@ def test_a_whole_curve_keeps_nine_digits_down_to_the_least_floats():
 def test_delta_falls_with_epsilon_over_many_scales(seed):
     random = np.random.default_rng(seed)
     stretch = random.choice([-1, 0, 1], 3) * 10 ** random.uniform(-12, 2.3, 3)
-    loss = Loss.of(stretch, random.choice([1, 2, 10**6], 3), 10 ** random.uniform(-20, 6, 3))
+    loss = PrivacyLoss.from_blocks(
+        stretch, random.choice([1, 2, 10**6], 3), 10 ** random.uniform(-20, 6, 3)
+    )
     logs = loss.log_delta(np.concatenate([[0], np.geomspace(1e-15, 1e300, 64)]))
     finite = logs[np.isfinite(logs)]
     assert (np.diff(finite) <= 1e-9 * np.maximum(1, -finite[1:])).all()
@@ -265,6 +298,9 @@ def test_bad_arguments_are_refused():
         (lambda: pair.log_delta(1, "backward"), "direction"),
         (lambda: pair.monte_carlo(1, "both"), "direction"),
         (lambda: pair.monte_carlo(1, samples=10**11), "samples"),
+        (lambda: pair.loss_distribution("both"), "under"),
+        (lambda: pair.loss_distribution().tail(math.nan), "threshold"),
+        (lambda: GaussianPair(1, 0, 0, 0).loss_distribution(), "supports differ"),
         (lambda: pair.repeat(0), "times"),
         (lambda: pair.compose(3), "other"),
         (lambda: GaussianPair(1, 1, 0, 1, device="gpu"), "device"),

@@ -1,3 +1,4 @@
+import functools
 import math
 import tracemalloc
 
@@ -11,8 +12,6 @@ from scipy import stats
 from tests.ndis import references
 from workbench import InputError, ndis
 from workbench.ndis import projection
-from workbench.ndis.rows import clip
-from workbench.ndis.sketch_error import SketchTrials
 
 DELTAS, CALIBRATIONS = references.cases("rp_delta"), references.cases("rp_calibration")
 TARGET = {"epsilon": 1, "delta": 1e-5, "columns": 100, "row_norm": 1}
@@ -89,6 +88,30 @@ def test_orthogonal_rows_attain_the_target_for_replacement():
     assert pair.delta(1) == pytest.approx(1e-5, rel=1e-7)
 
 
+@pytest.mark.parametrize("options", [{}, {"method": "paper"}, {"neighbours": "replace"}])
+def test_the_worst_pair_has_the_projections_profile(options):
+    plan, epsilons = ndis.Projection(**{**TARGET, "row_norm": 3}, **options), [0.0, 1.0, 5.0]
+    expected = plan.profile.delta(epsilons)
+    assert plan.worst_pair().delta(epsilons) == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_the_incomplete_gamma_formula_holds_until_it_underflows():
+    plan = ndis.Projection(**{**TARGET, "row_norm": 3})
+    expected = math.exp(references.isotropic_log_delta(1 + 9 / plan.ridge, 100, 2))
+    assert plan.incomplete_gamma_delta(2) == pytest.approx(expected, rel=1e-9, abs=0)
+    assert plan.incomplete_gamma_delta(100) is None
+    with pytest.raises(InputError, match="add_remove"):
+        ndis.Projection(**TARGET, neighbours="replace").incomplete_gamma_delta(1)
+
+
+@pytest.mark.parametrize("options", [{"sampling_rate": 0.5}, {"eigenvalue_noise": 10}])
+def test_the_gaussian_checks_refuse_mixtures(options):
+    plan = ndis.Projection(**TARGET, **options)
+    for call in (plan.worst_pair, lambda: plan.incomplete_gamma_delta(1)):
+        with pytest.raises(InputError, match="mixture"):
+            call()
+
+
 def test_a_rows_leverage_gives_its_exact_delta():
     rows = unit_rows(0, 30, 4)
     leverage = ndis.leverage_scores(rows, ridge=2).scores[0]
@@ -100,7 +123,7 @@ def test_a_rows_leverage_gives_its_exact_delta():
     assert ndis.projection_profile(0, columns=10).delta(0) == 0
 
 
-def test_the_release_has_the_law_of_the_literal_mechanism():
+def test_the_release_has_the_distribution_of_the_literal_mechanism():
     rows = unit_rows(1, 60, 3) * [3, 1, 0.2]
     plan = ndis.Projection(epsilon=300, delta=1e-5, columns=20_000, row_norm=1)
     sketch, random = plan.release(rows, seed=0), np.random.default_rng(0)
@@ -121,10 +144,10 @@ def test_releases_are_fresh_unless_seeded():
 
 
 def test_clipping_survives_huge_rows_and_spares_short_ones():
-    clipped = clip(np.array([[3e300, 4e300], [0.1, 0.2], [0, 0], [1e-320, 0]]), 1.0)
+    clipped = ndis.clip_rows(np.array([[3e300, 4e300], [0.1, 0.2], [0, 0], [1e-320, 0]]), 1.0)
     assert clipped[0] == pytest.approx([0.6, 0.8])
     assert clipped[1:].tolist() == [[0.1, 0.2], [0, 0], [1e-320, 0]]
-    assert np.linalg.norm(clip(7 * unit_rows(0, 1000, 9), 1.0), axis=1).max() <= 1
+    assert np.linalg.norm(ndis.clip_rows(7 * unit_rows(0, 1000, 9), 1.0), axis=1).max() <= 1
 
 
 def test_sampling_saves_ridge_and_its_mixture_meets_the_target():
@@ -192,16 +215,41 @@ def test_leverage_needs_less_memory_than_the_table():
 
 
 def test_simulated_errors_match_those_of_real_releases():
-    rows, plan = clip(unit_rows(5, 400, 4) * [2, 1, 0.5, 0.5], 1.0), ndis.Projection(**TARGET)
+    rows, plan = (
+        ndis.clip_rows(unit_rows(5, 400, 4) * [2, 1, 0.5, 0.5], 1.0),
+        ndis.Projection(**TARGET),
+    )
     truth = rows.T @ rows
     real = [np.linalg.norm(plan.release(rows, seed=seed).gram() - truth) for seed in range(200)]
-    trials = SketchTrials(rows, columns=100, sampling_rate=1, repeats=200, seed=0, device="cpu")
+    trials = ndis.SketchTrials(
+        rows, columns=100, sampling_rate=1, repeats=200, seed=0, device="cpu"
+    )
     tight, loose = (
         trials.errors(plan, 1),
         trials.errors(ndis.Projection(**TARGET, method="blocki"), 1),
     )
-    assert stats.ks_2samp(tight["gram"], real / np.linalg.norm(truth)).pvalue > 1e-3
-    assert all(tight[name].mean() < loose[name].mean() for name in tight)
+    assert stats.ks_2samp(tight.gram, real / np.linalg.norm(truth)).pvalue > 1e-3
+    for name in ("ridge", "gram", "pca", "least_squares"):
+        assert getattr(tight, name).mean() < getattr(loose, name).mean()
+
+
+def test_trials_refuse_what_they_would_measure_wrongly():
+    plan, trials = ndis.Projection(**TARGET), functools.partial(ndis.SketchTrials, columns=100)
+    for call, message in [
+        (lambda: trials([[1], [1]]), "at least 2 columns"),
+        (lambda: trials([[1, 0]]), "last column"),
+        (lambda: trials([[1e200, 1]]), "clipped"),
+        (lambda: trials(np.eye(2), repeats=10**9), "repeats"),
+        (lambda: trials(2 * np.eye(2)).errors(plan), "clip_rows"),
+        (lambda: trials(np.eye(2), columns=5).errors(plan), "5 columns"),
+        (lambda: trials(np.eye(2), sampling_rate=0.5).errors(plan), "sampling_rate 0.5"),
+        (lambda: trials(np.eye(2)).errors(plan, 0), "components"),
+        (lambda: trials(np.eye(2)).errors(30.66), "must be a Projection"),
+        (lambda: ndis.clip_rows([[math.nan]], 1), "rows"),
+        (lambda: ndis.clip_rows([[1]], 0), "row_norm"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            call()
 
 
 @pytest.mark.parametrize(

@@ -13,26 +13,62 @@ from numpy.typing import ArrayLike
 from workbench.core import InputError, Kind, checks, progress
 from workbench.core.checks import Floats, Seed
 from workbench.core.errors import shown
-from workbench.ndis import domain as domains
 from workbench.ndis import neighbours, reduction
-from workbench.ndis import rows as tables
-from workbench.ndis.domain import Domain
+from workbench.ndis.domain import Domain, check_inside, checked_dataset
 from workbench.ndis.loss import ACCURACY, TooFarApart
 from workbench.ndis.neighbours import Candidate, Dataset
 from workbench.ndis.pair import MAX_TIMES, GaussianPair
+from workbench.ndis.rows import checked_rows
 
 Mechanism = Callable[..., tuple[ArrayLike, ArrayLike]]
 MAX_PAIRS = 100_000
-_SURVEY_SHARE = 0.7
+# This share of the pairs is planned in advance, and the rest come from hill-climbing.
+_PLANNED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
 class Audit:
-    """The worst pair found: `rows` and `labels`, against the same without row `index`.
+    """The result of `audit`: the worst pair of neighbours found.
 
-    `delta` is that pair's exact δ at the claimed ε, so only a lower bound on the mechanism's.
-    `pair` has the larger dataset first, and `direction` says which order gave `delta`; the event
-    that its loss exceeds ε is the witness. `trials` lists each pair's family and ln δ.
+    Attributes
+    ----------
+    verdict
+        "refuted" if that pair's δ exceeds the claim by more than rounding explains, and otherwise
+        "no violation found".
+    delta
+        That pair's exact δ at the claimed ε.
+    description
+        The pair, in words.
+    direction
+        The order of `pair` that gave `delta`, "forward" or "reverse".
+    index
+        The row of the larger dataset that the smaller one lacks.
+    rows, labels
+        The larger dataset. `labels` is None if the domain has none.
+    pair
+        The outputs on the two datasets, the larger first.
+    trials
+        Each pair's family, from `AUDIT_FAMILIES`, and its ln δ, in the order tried.
+    warnings
+        Datasets on which the mechanism failed, and the pair's own warnings.
+    kind
+        Always `Kind.LOWER_BOUND`.
+
+    Notes
+    -----
+    `delta` is only a lower bound on the mechanism's δ. The event that witnesses it is that the
+    privacy loss exceeds ε, and `pair.attack_rates(epsilon, direction)` gives its two probabilities.
+
+    References
+    ----------
+    Wei, Lu, Magdon-Ismail and Zikas, arXiv 2309.01243.
+
+    Examples
+    --------
+    >>> found = audit(lambda rows: (rows.sum(), 1), [[0.5]], domain=Domain(row_norm=1, max_rows=2),
+    ...               epsilon=1, delta=1e-5, pairs=5)
+    >>> found.verdict, abs(found.rows[found.index]).round(9).tolist()
+    ('refuted', [1.0])
     """
 
     verdict: Literal["refuted", "no violation found"]
@@ -60,12 +96,46 @@ def audit(
     pairs: int = 300,
     seed: Seed = 0,
 ) -> Audit:
-    """Try to refute that `times` draws from a Gaussian output are (ε, δ)-private.
+    """Try to refute that a mechanism with a Gaussian output is (ε, δ)-private.
 
-    `mechanism(rows)`, or `mechanism(rows, labels)` if the domain has labels, returns the output's
-    mean and covariance, and uses no randomness. The search tries `pairs` pairs that differ by
-    adding or removing a row. Finding no violation proves nothing about the others.
+    Parameters
+    ----------
+    mechanism
+        `mechanism(rows)`, or `mechanism(rows, labels)` if the domain has labels, returns the
+        output's mean and covariance. It must use no randomness.
+    rows
+        A dataset inside the domain to start from. It may have no rows.
+    labels
+        A label for each row, if and only if the domain has labels.
+    domain
+        The datasets that the claim covers.
+    epsilon, delta
+        The claim.
+    times
+        How many independent draws the mechanism releases.
+    pairs
+        How many pairs of neighbours to try, from 5 to 100,000.
+    seed
+        An integer or a generator, for the search.
 
+    Returns
+    -------
+    Audit
+        The verdict, and the worst pair found.
+
+    Notes
+    -----
+    Neighbours differ by adding or removing a row. Each pair's δ is exact, so one above the claim
+    refutes it; finding none proves nothing. Mixtures of Gaussians are not covered. The audit of a
+    given pair is published, and the search is ours.
+
+    References
+    ----------
+    Wei, Lu, Magdon-Ismail and Zikas, arXiv 2309.01243.
+    docs/ndis.md, "White-box audit".
+
+    Examples
+    --------
     >>> def noisy_sum(rows):
     ...     return rows.sum(axis=0), 4 * np.eye(2)
     >>> found = audit(noisy_sum, [[0.1, 0]], domain=Domain(row_norm=1, max_rows=9),
@@ -86,13 +156,13 @@ def audit(
     pairs = checks.integer("pairs", pairs, at_least=5, at_most=MAX_PAIRS)
     random = checks.generator(seed)
     search.check_repeatable(data)
-    surveyed = itertools.islice(
-        neighbours.survey(data, domain, random), max(5, int(_SURVEY_SHARE * pairs))
+    planned = itertools.islice(
+        neighbours.candidates(data, domain, random), max(5, int(_PLANNED_SHARE * pairs))
     )
     for _ in progress.steps(range(pairs), "Trying neighbours"):
-        candidate = next(surveyed, None)
+        candidate = next(planned, None)
         if candidate is None and search.worst is not None:
-            candidate = neighbours.nudged(search.worst.candidate, domain, random)
+            candidate = neighbours.perturbed(search.worst.candidate, domain, random)
         if candidate is not None:
             search.attempt(candidate)
     return search.result()
@@ -107,6 +177,8 @@ class _Finding:
 
 
 class _Search:
+    """Evaluates candidates, and keeps the worst."""
+
     def __init__(
         self, mechanism: Mechanism, labelled: bool, epsilon: float, delta: float, times: int
     ) -> None:
@@ -120,7 +192,7 @@ class _Search:
         self.worst: _Finding | None = None
 
     def check_repeatable(self, data: Dataset) -> None:
-        """Run the mechanism on the caller's own dataset, where any error is the caller's to see."""
+        """Refuse a random mechanism. Any error on the caller's own dataset reaches them."""
         first, second = self._output(data), self._output(data)
         reduction.square_root(first[1], "the mechanism's covariance")
         for once, again in zip(first, second, strict=True):
@@ -182,7 +254,7 @@ class _Search:
         if not isinstance(output, tuple | list) or len(output) != 2:
             raise InputError(f"mechanism must return (mean, covariance), got {shown(output)}")
         names = ("the mechanism's mean", "the mechanism's covariance")
-        mean, cov = reduction.gaussian(output[0], output[1], names)
+        mean, cov = reduction.checked_gaussian(output[0], output[1], names)
         return mean.copy(), cov
 
 
@@ -193,7 +265,7 @@ def _pair(first: tuple[Floats, Floats], second: tuple[Floats, Floats], times: in
             return GaussianPair(*first, *second, device="cpu").repeat(times)
         except TooFarApart as error:
             reason = str(error)
-    # Such outputs are told apart as surely as two different constants.
+    # These outputs have no privacy, so two different constants, whose δ is 1, stand for them.
     pair = GaussianPair(0, 0, 1, 0)
     pair.warnings = (f"δ is taken as 1, since {reason}.",)
     return pair
@@ -204,9 +276,9 @@ def _dataset(rows: ArrayLike, labels: ArrayLike | None, domain: Domain) -> Datas
         raise InputError(f"domain must be a Domain, got {shown(domain)}")
     if (labels is None) == bool(domain.extreme_labels):
         raise InputError("give labels if, and only if, the domain has labels or a label_range")
-    table = tables.matrix(rows)
-    table, values = domains.labelled(
+    table = checked_rows(rows)
+    table, values = checked_dataset(
         table, np.zeros(len(table)) if labels is None else labels, None, domain.max_rows
     )
-    domains.check_inside(domain, table, values)
+    check_inside(domain, table, values)
     return Dataset(table, values)

@@ -9,14 +9,36 @@ from numpy.typing import ArrayLike
 from workbench.core import InputError, checks
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
-from workbench.ndis import rows as tables
+from workbench.ndis.rows import checked_norm, checked_rows
 
 
 @dataclass(frozen=True, kw_only=True)
 class Domain:
-    """At most `max_rows` rows, each no longer than `row_norm`.
+    """The datasets that a privacy claim covers, within which an audit searches.
 
-    Each row's label, if rows have one, is among `labels` or within `label_range`.
+    Parameters
+    ----------
+    row_norm
+        The bound on each row's Euclidean length.
+    max_rows
+        The bound on the number of rows, in the larger of two neighbours.
+    labels
+        The values that a row's label may take, if there are finitely many.
+    label_range
+        Otherwise, the lowest and highest label. Give neither if rows have no labels.
+
+    Notes
+    -----
+    Neighbours are two datasets in the domain that differ by adding or removing one row.
+
+    References
+    ----------
+    docs/ndis.md, "White-box audit".
+
+    Examples
+    --------
+    >>> Domain(row_norm=1, max_rows=100, labels=[1, -1]).extreme_labels
+    (-1.0, 1.0)
     """
 
     row_norm: float
@@ -25,7 +47,7 @@ class Domain:
     label_range: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "row_norm", tables.checked_norm(self.row_norm))
+        object.__setattr__(self, "row_norm", checked_norm(self.row_norm))
         object.__setattr__(self, "max_rows", checked_max_rows(self.max_rows))
         if self.labels is not None and self.label_range is not None:
             raise InputError("give labels or label_range, not both")
@@ -42,7 +64,7 @@ class Domain:
 
     @property
     def extreme_labels(self) -> tuple[float, ...]:
-        """The labels worth trying first; empty if rows have none."""
+        """The `labels`, or the ends of `label_range`; empty if rows have no labels."""
         return tuple(self.labels or self.label_range or ())
 
 
@@ -51,11 +73,11 @@ def checked_max_rows(max_rows: int) -> int:
     return checks.integer("max_rows", max_rows, at_least=1, at_most=10**12)
 
 
-def labelled(
-    rows: ArrayLike, labels: ArrayLike, width: int | None, max_rows: int
+def checked_dataset(
+    rows: ArrayLike, labels: ArrayLike, width: int | None, max_rows: float
 ) -> tuple[Floats, Floats]:
     """Return checked rows and their labels, refusing more rows than the guarantee covers."""
-    table, values = tables.matrix(rows, width), checks.array("labels", labels, ndim=1)
+    table, values = checked_rows(rows, width), checks.array("labels", labels, ndim=1)
     if values.size != len(table):
         raise InputError(
             f"labels must hold one value for each of {len(table):,} rows, got {values.size:,}"

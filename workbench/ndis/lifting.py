@@ -1,4 +1,4 @@
-"""Lifting: the least variance to add so that one draw from a Gaussian output is private."""
+"""Lifting: the smallest variance to add so that one draw from a Gaussian output is private."""
 
 import math
 from collections.abc import Callable
@@ -16,10 +16,38 @@ from workbench.ndis.bounds import Sensitivity
 from workbench.ndis.loss import ACCURACY
 from workbench.ndis.ridge import checked_target
 
+MAX_SIMULATED_VALUES = 10**8
+
 
 @dataclass(frozen=True)
 class Release:
-    """One draw, which is all that may be published. A seeded one is not `private`."""
+    """One draw from a lifted Gaussian, from `Lifting.release` or a model's `release`.
+
+    Attributes
+    ----------
+    values
+        The draw.
+    profile
+        An upper bound on its privacy loss.
+    private
+        False if a seed was given.
+
+    Notes
+    -----
+    If `private`, the draw may be published, but never the mean or covariance that it came from.
+    The guarantee is for real numbers, while the noise is floating point.
+
+    References
+    ----------
+    Wei, Lu, Magdon-Ismail and Zikas, arXiv 2309.01243.
+
+    Examples
+    --------
+    >>> lifted = lift(OutputChange(mean=1, covariance=0, rank=0), epsilon=1, delta=1e-5)
+    >>> release = lifted.release([3, 4], np.eye(2))
+    >>> release.values.shape, release.private
+    ((2,), True)
+    """
 
     values: Floats
     profile: PrivacyProfile
@@ -28,7 +56,35 @@ class Release:
 
 @dataclass(frozen=True)
 class Lifting:
-    """An added `variance` (τ), the `sensitivity` that results, and the `bound` that holds."""
+    """A calibration, from `lift` or a model's `lift`.
+
+    Attributes
+    ----------
+    variance
+        τ, the variance to add in every direction.
+    sensitivity
+        How far apart neighbours' outputs can be once it is added.
+    bound
+        The bound that meets the target: "split", "renyi" or "envelope".
+    neighbours
+        The neighbouring relation, in words.
+
+    Notes
+    -----
+    The guarantee is an upper bound for one draw, and holds only for an algorithm with the
+    sensitivity that was calibrated. Lifting is published; the Rényi and envelope bounds are ours.
+
+    References
+    ----------
+    Wei, Lu, Magdon-Ismail and Zikas, arXiv 2309.01243.
+    docs/ndis.md, "Lifting".
+
+    Examples
+    --------
+    >>> lifted = lift(OutputChange(mean=1, covariance=0, rank=0), epsilon=1, delta=1e-5)
+    >>> round(lifted.variance, 2), lifted.profile.delta(1) <= 1e-5
+    (13.92, True)
+    """
 
     variance: float
     sensitivity: Sensitivity
@@ -41,26 +97,98 @@ class Lifting:
         return self.sensitivity.profile(self.bound, neighbours=self.neighbours)
 
     def output(self, mean: ArrayLike, cov: ArrayLike) -> tuple[Floats, Floats]:
-        """Return the lifted mean and covariance, for an audit. They are not private."""
-        centre, spread = reduction.gaussian(mean, cov, ("mean", "cov"))
-        reduction.square_root(spread, "cov")  # the added variance would hide an indefinite one
-        return centre, spread + self.variance * np.eye(centre.size)
+        """Return the Gaussian that a release is drawn from, for an audit.
+
+        Parameters
+        ----------
+        mean, cov
+            The algorithm's mean and covariance on a dataset, before lifting.
+
+        Returns
+        -------
+        mean, cov : ndarray
+            The same mean, and cov + τI. They are not private.
+        """
+        centre, matrix = reduction.checked_gaussian(mean, cov, ("mean", "cov"))
+        reduction.square_root(matrix, "cov")  # the added variance would hide an indefinite one
+        return centre, matrix + self.variance * np.eye(centre.size)
 
     def release(self, mean: ArrayLike, cov: ArrayLike, *, seed: Seed = None) -> Release:
-        """Draw once from N(mean, cov + τI), by default with the system's randomness."""
-        centre, spread = self.output(mean, cov)
+        """Release one draw from N(mean, cov + τI).
+
+        Parameters
+        ----------
+        mean, cov
+            The algorithm's mean and covariance on a dataset, before lifting.
+        seed
+            None for the operating system's randomness. A seeded release is not private.
+
+        Returns
+        -------
+        Release
+            The draw. Each call spends the budget again.
+        """
+        centre, matrix = self.output(mean, cov)
         noise = NoiseSource(seed)
-        drawn = centre + reduction.square_root(spread, "cov") @ noise.normal(centre.size)
+        drawn = centre + reduction.square_root(matrix, "cov") @ noise.normal(centre.size)
         return Release(drawn, self.profile, noise.private)
+
+    def simulate(self, mean: ArrayLike, cov: ArrayLike, *, draws: int, seed: Seed = 0) -> Floats:
+        """Simulate many releases, to measure their accuracy. They are not private.
+
+        Parameters
+        ----------
+        mean, cov
+            The algorithm's mean and covariance on a dataset, before lifting.
+        draws
+            The number of releases. Together they may hold at most 1e8 numbers.
+        seed
+            An integer or a generator. Calibrations given the same integer share their normal draws.
+
+        Returns
+        -------
+        ndarray
+            A draw from N(mean, cov + τI) in each row.
+        """
+        centre, matrix = reduction.checked_gaussian(mean, cov, ("mean", "cov"))
+        max_draws = MAX_SIMULATED_VALUES // centre.size
+        draws = checks.integer("draws", draws, at_least=1, at_most=max_draws)
+        root = reduction.square_root(matrix + self.variance * np.eye(centre.size), "cov")
+        normals = checks.generator(seed).standard_normal((draws, centre.size))
+        return (centre[:, None] + root @ normals.T).T
 
 
 @dataclass(frozen=True, kw_only=True)
 class OutputChange:
-    """Sensitivities in an algorithm's own units, which `lift` accepts.
+    """How far one row can change an algorithm's mean and covariance, in their own units.
 
-    Between neighbours, the mean moves at most `mean` in Euclidean length, and the covariance
-    changes by a matrix of spectral norm at most `covariance` and rank at most `rank`, which is
-    semidefinite if `ordered`. No covariance has an eigenvalue below `least_variance`.
+    Parameters
+    ----------
+    mean
+        A bound on the Euclidean distance between neighbours' means.
+    covariance
+        A bound on the spectral norm of the difference between their covariances.
+    rank
+        A bound on that difference's rank; the dimension, if unsure.
+    least_variance
+        A lower bound on every covariance's eigenvalues.
+    ordered
+        Whether the difference is always positive or negative semidefinite.
+
+    Notes
+    -----
+    Called with an added variance τ, it returns a `Sensitivity`, so `lift` accepts it. With
+    v = least_variance + τ, the bounds are Δ = mean/√v and ρ = ln(1 + covariance/v). Nothing checks
+    that the algorithm keeps to these values; `audit` can test them.
+
+    References
+    ----------
+    docs/ndis.md, "Lifting".
+
+    Examples
+    --------
+    >>> OutputChange(mean=1, covariance=0, rank=0, least_variance=3)(1).shift
+    0.5
     """
 
     mean: float
@@ -98,11 +226,37 @@ def lift(
     method: str = "best",
     neighbours: str = "as stated",
 ) -> Lifting:
-    """Return the least added variance at which a bound meets (ε, δ).
+    """Return the smallest added variance that makes one draw (ε, δ)-private under a bound.
 
-    `sensitivity` maps an added variance to the limits that then hold for all neighbours. `method`
-    is "split" (published), "renyi", "envelope", or the "best" of those that apply.
+    Parameters
+    ----------
+    sensitivity
+        An `OutputChange`, or any function from the added variance to the `Sensitivity` that then
+        holds for all neighbours.
+    epsilon, delta
+        The privacy target, with ε from 1e-9 to 1e6 and δ from 1e-300 to below 1.
+    method
+        The bound: "split", "renyi", "envelope", or the "best" of those that apply.
+    neighbours
+        Words for the neighbouring relation that the sensitivity covers.
 
+    Returns
+    -------
+    Lifting
+        The variance, rounded up, and the means to release with it.
+
+    Notes
+    -----
+    The guarantee is an upper bound, and is only as good as the stated sensitivity. Lifting and the
+    split bound are published; the Rényi and envelope bounds are ours.
+
+    References
+    ----------
+    Wei, Lu, Magdon-Ismail and Zikas, arXiv 2309.01243.
+    docs/ndis.md, "Lifting".
+
+    Examples
+    --------
     >>> change = OutputChange(mean=1, covariance=0.5, rank=1, least_variance=2, ordered=True)
     >>> round(lift(change, epsilon=1, delta=1e-5).variance, 2)
     18.06
@@ -115,39 +269,42 @@ def lift(
             f"Sensitivity, got {shown(sensitivity)}"
         )
 
-    def limits_at(variance: float) -> Sensitivity:
+    def sensitivity_at(variance: float) -> Sensitivity:
         progress.report()
         try:
-            limits = sensitivity(variance)
-        except ZeroDivisionError:  # a formula in 1/τ says that no noise is too little
-            limits = Sensitivity(shift=math.inf, stretch=0, rank=0)
-        if not isinstance(limits, Sensitivity):
-            raise InputError(f"sensitivity must return a Sensitivity, got {shown(limits)}")
-        return limits
+            found = sensitivity(variance)
+        except ZeroDivisionError:  # a formula in 1/τ, at τ = 0: the sensitivity is infinite
+            found = Sensitivity(shift=math.inf, stretch=0, rank=0)
+        if not isinstance(found, Sensitivity):
+            raise InputError(f"sensitivity must return a Sensitivity, got {shown(found)}")
+        return found
 
-    methods = limits_at(1.0).methods if method == "best" else (method,)
-    variance, bound = min((_least_variance(limits_at, epsilon, delta, way), way) for way in methods)
+    methods = sensitivity_at(1.0).methods if method == "best" else (method,)
+    variance, bound = min(
+        (_smallest_variance(sensitivity_at, epsilon, delta, name), name) for name in methods
+    )
     if math.isinf(variance):
         raise InputError(
             f"no added variance up to 1e300 meets epsilon {epsilon:g} and delta {delta:g}; "
             "the sensitivity must fall to 0 as the variance grows"
         )
-    return Lifting(variance, limits_at(variance), bound, neighbours)
+    return Lifting(variance, sensitivity_at(variance), bound, neighbours)
 
 
-def _least_variance(
-    limits_at: Callable[[float], Sensitivity], epsilon: float, delta: float, method: str
+def _smallest_variance(
+    sensitivity_at: Callable[[float], Sensitivity], epsilon: float, delta: float, method: str
 ) -> float:
     at, allowed = np.array([epsilon]), math.log(delta) - ACCURACY
 
     def excess(variance: float) -> float:
-        limits = limits_at(variance)
-        # If the envelope's two extreme pairs already fail, its costly cover is not needed.
+        found = sensitivity_at(variance)
+        # The envelope is a maximum over many pairs. If its two extreme pairs already miss the
+        # target, skip the others.
         if method == "envelope":
-            extremes = float(bounds.log_bound(limits, at, method, cells=0)[0])
+            extremes = float(bounds.log_bound(found, at, method, cells=0)[0])
             if extremes > allowed:
                 return extremes - allowed
-        return float(bounds.log_bound(limits, at, method)[0]) - allowed
+        return float(bounds.log_bound(found, at, method)[0]) - allowed
 
     if excess(0.0) <= 0:
         return 0.0

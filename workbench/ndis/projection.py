@@ -13,8 +13,21 @@ from workbench.core import device as devices
 from workbench.core.checks import Floats, Seed
 from workbench.core.noise import NoiseSource
 from workbench.core.standard_profiles import epsilon_before_sampling
-from workbench.ndis import ridge as ridges
-from workbench.ndis import rows as tables
+from workbench.ndis.pair import GaussianPair
+from workbench.ndis.ridge import (
+    MAX_COLUMNS,
+    METHODS,
+    NEIGHBOURS,
+    EigenvalueTestProfile,
+    SampledProfile,
+    baseline_ridge,
+    checked_target,
+    eigenvalue_test_epsilon,
+    projection_profile,
+    stretch_profile,
+    tight_ridge,
+)
+from workbench.ndis.rows import checked_norm, checked_rows, gram_matrix, spectrum
 
 MAX_SKETCH_VALUES = 10**8
 _CHUNK_VALUES = 1 << 20
@@ -22,7 +35,38 @@ _CHUNK_VALUES = 1 << 20
 
 @dataclass(frozen=True)
 class Sketch:
-    """A released projection: `matrix` has a row per feature. A seeded one is not `private`."""
+    """A released projection, from `Projection.release`.
+
+    Attributes
+    ----------
+    matrix
+        The sketch Y, with a row for each feature.
+    ridge
+        The ridge used. After an eigenvalue test it is part of the private output.
+    sampling_rate
+        The probability with which each row was kept.
+    profile
+        The privacy of this release.
+    private
+        False if a seed was given.
+    device
+        Where the products were computed, "cpu" or "cuda".
+
+    Notes
+    -----
+    If `private`, all of it may be published, and so may anything computed from it. The guarantee
+    is for real numbers, while the noise is floating point. The mechanism is published.
+
+    References
+    ----------
+    Wei, Lu, Magdon-Ismail and Zikas, arXiv 2309.01243.
+
+    Examples
+    --------
+    >>> sketch = Projection(epsilon=1, delta=1e-5, columns=100, row_norm=1).release(np.eye(3))
+    >>> sketch.private, sketch.gram().shape
+    (True, (3, 3))
+    """
 
     matrix: Floats = field(repr=False)
     ridge: float
@@ -32,22 +76,62 @@ class Sketch:
     device: str
 
     def gram(self) -> Floats:
-        """Return an unbiased estimate of DᵀD for the clipped rows. It may be indefinite."""
+        """Estimate the Gram matrix DᵀD of the clipped rows.
+
+        Returns
+        -------
+        ndarray
+            An unbiased estimate, which may be indefinite.
+        """
         features, columns = self.matrix.shape
         released: Floats = self.matrix @ self.matrix.T / columns - self.ridge * np.eye(features)
         return released / self.sampling_rate
 
 
 class Projection:
-    """A projection to `columns`, calibrated from public values alone.
+    """A Gaussian random projection with a ridge, calibrated from public values alone.
 
-    `method` is "tight" (ours), "paper", or a least-singular-value baseline: "sheffet", "blocki"
-    or "blocki_multiplied". `leverage` is p*, the most that the target allows any row.
+    Parameters
+    ----------
+    epsilon, delta
+        The privacy target, with ε from 1e-9 to 1e6 and δ from 1e-300 to below 1.
+    columns
+        The number of columns in the sketch.
+    row_norm
+        The public bound on a row's Euclidean length.
+    method
+        "tight" (ours), "paper", or a least-singular-value baseline: "sheffet", "blocki" or
+        "blocki_multiplied".
+    neighbours
+        "add_remove", or "replace", which needs "tight" and takes none of the options below.
+    sampling_rate
+        The probability of keeping each row, which must be above δ.
+    eigenvalue_noise
+        If given, part of the budget releases the smallest eigenvalue of DᵀD with noise of this
+        standard deviation, and a lower confidence bound on it is taken off the ridge.
 
-    With a `sampling_rate` below 1, each row is kept with that probability. With
-    `eigenvalue_noise`, part of the budget buys a noisy look at the data's least eigenvalue,
-    which is subtracted; `ridge` is then the most that a release can use.
+    Attributes
+    ----------
+    ridge
+        The ridge or, with `eigenvalue_noise`, the largest that a release can use.
+    leverage
+        p*, the largest leverage that the target allows any row.
+    profile
+        The privacy of one release.
 
+    Notes
+    -----
+    The profile is exact, or an upper bound with sampling or the eigenvalue test. Every parameter
+    must be chosen without looking at the data. The mechanism, the paper's ridge and both
+    refinements are published; the tight ridge and the one for replacing a row are ours.
+
+    References
+    ----------
+    Wei, Lu, Magdon-Ismail and Zikas, arXiv 2309.01243.
+    docs/ndis.md, "The tight ridge".
+
+    Examples
+    --------
     >>> plan = Projection(epsilon=1, delta=1e-5, columns=100, row_norm=1)
     >>> round(plan.leverage, 7), plan.release(np.eye(3)).matrix.shape
     (0.0315846, (3, 100))
@@ -65,14 +149,15 @@ class Projection:
         sampling_rate: float = 1.0,
         eigenvalue_noise: float | None = None,
     ) -> None:
-        self.epsilon, self.delta = epsilon, delta = ridges.checked_target(epsilon, delta)
-        self.columns = checks.integer("columns", columns, at_least=1, at_most=ridges.MAX_COLUMNS)
-        self.row_norm = tables.checked_norm(row_norm)
-        self.method = checks.one_of("method", method, ridges.METHODS)
+        self.epsilon, self.delta = epsilon, delta = checked_target(epsilon, delta)
+        self.columns = checks.integer("columns", columns, at_least=1, at_most=MAX_COLUMNS)
+        self.row_norm = checked_norm(row_norm)
+        self.method = checks.one_of("method", method, METHODS)
         self.sampling_rate = checks.number("sampling_rate", sampling_rate, above=0, at_most=1)
         self.eigenvalue_noise = eigenvalue_noise
+        self._neighbours = neighbours
         refined = self.sampling_rate < 1 or eigenvalue_noise is not None
-        if checks.one_of("neighbours", neighbours, ridges.NEIGHBOURS) == "replace" and (
+        if checks.one_of("neighbours", neighbours, NEIGHBOURS) == "replace" and (
             refined or method != "tight"
         ):
             raise InputError(
@@ -88,17 +173,17 @@ class Projection:
         else:
             self._calibrate_with_test(epsilon, delta, eigenvalue_noise)
         if self.sampling_rate < 1:
-            self.profile: PrivacyProfile = ridges.SampledProfile(self.profile, self.sampling_rate)
+            self.profile: PrivacyProfile = SampledProfile(self.profile, self.sampling_rate)
 
     def _calibrate(self, epsilon: float, delta: float, neighbours: str) -> None:
-        least = ridges.least_ridge(epsilon, delta, self.columns, neighbours)
+        tight = tight_ridge(epsilon, delta, self.columns, neighbours)
         if self.method in ("tight", "paper"):
-            unit_ridge = least + (self.method == "paper")
+            unit_ridge = tight + (self.method == "paper")
         else:
-            unit_ridge = ridges.baseline_ridge(self.method, epsilon, delta, self.columns)
-        self.leverage = 1 / (1 + least)
+            unit_ridge = baseline_ridge(self.method, epsilon, delta, self.columns)
+        self.leverage = 1 / (1 + tight)
         self.ridge = self.row_norm**2 * unit_ridge
-        self.profile = ridges.stretch_profile(math.log1p(1 / unit_ridge), self.columns, neighbours)
+        self.profile = stretch_profile(math.log1p(1 / unit_ridge), self.columns, neighbours)
 
     def _calibrate_with_test(self, epsilon: float, delta: float, noise: float) -> None:
         if self.method not in ("tight", "paper"):
@@ -109,38 +194,53 @@ class Projection:
             "eigenvalue_noise", noise, at_least=1e-100, at_most=1e150
         )
         shift, third = self.row_norm**2 / self.eigenvalue_noise, delta / 3
-        spent = ridges.eigenvalue_test_epsilon(shift, third, epsilon)
+        spent = eigenvalue_test_epsilon(shift, third, epsilon)
         self._calibrate(epsilon - spent, third, "add_remove")
-        # The eigenvalue may already count the row in question, so the tight saving is lost.
+        # The tight ridge is one squared row length less, because a row adds to its own direction.
+        # The smallest eigenvalue may already count that, so it cannot be subtracted again.
         self.ridge = self.row_norm**2 / self.leverage
         self._margin = -float(special.ndtri(third))
-        release = ridges.projection_profile(self.leverage, columns=self.columns)
-        self.profile = ridges.EigenvalueTestProfile(release, shift, spent / epsilon, third)
+        release = projection_profile(self.leverage, columns=self.columns)
+        self.profile = EigenvalueTestProfile(release, shift, spent / epsilon, third)
 
     def release(self, rows: ArrayLike, *, seed: Seed = None, device: str = "auto") -> Sketch:
-        """Clip the rows to `row_norm` and project them, by default with the system's randomness.
+        """Clip the rows to `row_norm`, and release their projection.
 
-        The columns of Y are independent N(0, DᵀD + ridge·I), and are drawn as that, so the noise
-        needed does not grow with the number of rows.
+        The columns of Y are independent N(0, DᵀD + ridge·I), and are drawn as that, so the number
+        of draws does not grow with the rows. A baseline that misses its target is refused.
+
+        Parameters
+        ----------
+        rows
+            The private table. Its width times `columns` may be at most 1e8.
+        seed
+            None for the operating system's randomness. A seeded release is not private.
+        device
+            "auto", "cpu" or "cuda".
+
+        Returns
+        -------
+        Sketch
+            The release. Each call spends the budget again.
         """
         if (reached := self.profile.delta(self.epsilon)) > self.delta:
             raise InputError(
                 f"method {self.method!r} misses this target: its true delta is {reached:.3g}, "
                 f"above {self.delta:g}. Use 'tight'."
             )
-        table = tables.matrix(rows)
+        table = checked_rows(rows)
         features = table.shape[1]
         if features * self.columns > MAX_SKETCH_VALUES:
             raise InputError(
                 f"the sketch would hold {features:,} × {self.columns:,} numbers; "
                 f"the limit is {MAX_SKETCH_VALUES:,}"
             )
-        ran, noise = devices.resolve(device), NoiseSource(seed)
-        xp = devices.namespace(ran)
+        resolved, noise = devices.resolve(device), NoiseSource(seed)
+        xp = devices.namespace(resolved)
         if self.sampling_rate < 1:
             table = table[noise.bernoulli(self.sampling_rate, len(table))]
         with progress.share(0, 0.5):
-            values, vectors = tables.spectrum(tables.gram(table, xp, self.row_norm), xp)
+            values, vectors = spectrum(gram_matrix(table, xp, self.row_norm), xp)
         ridge = ridge_given(self, values[0], float(noise.normal(1)[0]))
         root = ridged_root(values, vectors, ridge, xp)
         sketch = np.empty((features, self.columns))
@@ -149,18 +249,65 @@ class Projection:
             for start in progress.steps(range(0, self.columns, size), "Projecting"):
                 drawn = noise.normal((features, min(size, self.columns - start)))
                 sketch[:, start : start + size] = devices.to_host(root @ xp.asarray(drawn))
-        return Sketch(sketch, ridge, self.sampling_rate, self.profile, noise.private, ran)
+        return Sketch(sketch, ridge, self.sampling_rate, self.profile, noise.private, resolved)
+
+    def worst_pair(self) -> GaussianPair:
+        """Return the outputs on the worst neighbours, as an independent check on `profile`.
+
+        Sampling and the eigenvalue test give mixtures of Gaussians, and are refused.
+
+        Returns
+        -------
+        GaussianPair
+            The sketches of one full-length row and of none or, for "replace", of an orthogonal one.
+        """
+        self._require_gaussian_output()
+        one_row = np.diag([self.row_norm**2, 0])
+        other = one_row[::-1, ::-1] * (self._neighbours == "replace")
+        ridge = self.ridge * np.eye(2)
+        return GaussianPair([0, 0], ridge + one_row, [0, 0], ridge + other).repeat(self.columns)
+
+    def incomplete_gamma_delta(self, epsilon: float) -> float | None:
+        """Return δ by the paper's formula, as an independent check on `profile`.
+
+        It covers adding or removing a row, without sampling or the eigenvalue test.
+
+        Parameters
+        ----------
+        epsilon
+            At least 0.
+
+        Returns
+        -------
+        float or None
+            An estimate, as it subtracts two incomplete gamma functions. None if one underflows.
+        """
+        epsilon = checks.number("epsilon", epsilon, at_least=0)
+        self._require_gaussian_output()
+        if self._neighbours != "add_remove":
+            raise InputError("the incomplete-gamma formula needs neighbours 'add_remove'")
+        excess, half = self.row_norm**2 / self.ridge, self.columns / 2
+        edge = (epsilon + half * math.log1p(excess)) / excess
+        first, second = special.gammaincc(half, [edge, edge * (1 + excess)])
+        return float(first - math.exp(epsilon + math.log(second))) if second > 1e-290 else None
+
+    def _require_gaussian_output(self) -> None:
+        if self.sampling_rate < 1 or self.eigenvalue_noise is not None:
+            raise InputError(
+                "with a sampling_rate or eigenvalue_noise, the output is a mixture of Gaussians, "
+                "which this check does not cover"
+            )
 
     def __repr__(self) -> str:
         return f"<Projection to {self.columns:,} columns with ridge {self.ridge:.6g}>"
 
 
-def ridge_given(plan: Projection, least_eigenvalue: float, normal: float) -> float:
+def ridge_given(plan: Projection, smallest_eigenvalue: float, normal: float) -> float:
     """Return the ridge of one release, given a standard normal draw for the eigenvalue test."""
     if plan.eigenvalue_noise is None:
         return plan.ridge
-    assured = least_eigenvalue + plan.eigenvalue_noise * (normal - plan._margin)
-    return max(0.0, plan.ridge - max(0.0, float(assured)))
+    lower_bound = smallest_eigenvalue + plan.eigenvalue_noise * (normal - plan._margin)
+    return max(0.0, plan.ridge - max(0.0, float(lower_bound)))
 
 
 def ridged_root(values: Floats, vectors: Any, ridge: float, xp: Any) -> Any:
@@ -178,11 +325,41 @@ def projection_ridge(
     neighbours: str = "add_remove",
     sampling_rate: float = 1.0,
 ) -> float:
-    """Return the ridge that makes a projection of rows no longer than `row_norm` (ε, δ)-private.
+    """Return the ridge that makes a Gaussian random projection (ε, δ)-private.
 
-    The tight one is the least that does. The baselines are formulas, which can miss an extreme
-    target; `Projection.profile` has their true δ.
+    Parameters
+    ----------
+    epsilon, delta
+        The privacy target, with ε from 1e-9 to 1e6 and δ from 1e-300 to below 1.
+    columns
+        The number of columns in the sketch.
+    row_norm
+        The public bound on a row's Euclidean length.
+    method
+        "tight" (ours), "paper", or a least-singular-value baseline: "sheffet", "blocki" or
+        "blocki_multiplied".
+    neighbours
+        "add_remove", or "replace", which needs "tight" and takes no sampling.
+    sampling_rate
+        The probability of keeping each row, which must be above δ.
 
+    Returns
+    -------
+    float
+        The variance to add in every direction, rounded up.
+
+    Notes
+    -----
+    Without sampling, the tight ridge is the smallest that meets the target. The baselines are
+    formulas, which can miss an extreme target; `Projection.profile` has their true δ.
+
+    References
+    ----------
+    Wei, Lu, Magdon-Ismail and Zikas, arXiv 2309.01243.
+    docs/ndis.md, "The tight ridge".
+
+    Examples
+    --------
     >>> [round(projection_ridge(1, 1e-5, 100, 1, method=m), 2) for m in ("tight", "paper")]
     [30.66, 31.66]
     """

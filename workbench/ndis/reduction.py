@@ -21,7 +21,7 @@ _MIN_SQUARED_SHIFT = 1e-270
 
 @dataclass(frozen=True)
 class Axes:
-    """Per axis, ln(first variance/second) and the squared shift in the second's deviations.
+    """For each axis, ln(first variance/second), and the squared shift over the second variance.
 
     `disjoint` says why the supports differ, and is empty if they are the same.
     """
@@ -34,7 +34,7 @@ class Axes:
 
 @dataclass(frozen=True)
 class _Spectrum:
-    """A covariance scaled to unit diagonal: its range, and the directions it never moves in."""
+    """A covariance scaled to unit diagonal: its range, and its null space."""
 
     scale: Any
     values: Any
@@ -43,8 +43,10 @@ class _Spectrum:
     condition: float
 
 
-def gaussian(mean: ArrayLike, cov: ArrayLike, names: tuple[str, str]) -> tuple[Floats, Floats]:
-    """Return a checked mean and symmetric covariance. Two numbers are a one-dimensional law."""
+def checked_gaussian(
+    mean: ArrayLike, cov: ArrayLike, names: tuple[str, str]
+) -> tuple[Floats, Floats]:
+    """Return a checked mean and symmetric covariance. In one dimension, both may be numbers."""
     mean_name, cov_name = names
     centre = np.atleast_1d(checks.array(mean_name, mean))
     if centre.ndim != 1 or not 1 <= centre.size <= MAX_DIMENSIONS:
@@ -52,20 +54,20 @@ def gaussian(mean: ArrayLike, cov: ArrayLike, names: tuple[str, str]) -> tuple[F
             f"{mean_name} must be a vector of 1 to {MAX_DIMENSIONS:,} numbers, "
             f"got shape {centre.shape}"
         )
-    spread = checks.array(cov_name, cov)
-    if spread.ndim == 0 and centre.size == 1:
-        spread = spread.reshape(1, 1)
-    if spread.shape != (centre.size, centre.size):
+    matrix = checks.array(cov_name, cov)
+    if matrix.ndim == 0 and centre.size == 1:
+        matrix = matrix.reshape(1, 1)
+    if matrix.shape != (centre.size, centre.size):
         raise InputError(
             f"{cov_name} must be {centre.size} × {centre.size} to match {mean_name}, "
-            f"got shape {spread.shape}"
+            f"got shape {matrix.shape}"
         )
-    variances = spread.diagonal()
+    variances = matrix.diagonal()
     if variances.min() < 0:
         raise _indefinite(cov_name, f"a variance of {variances.min():.6g}")
-    deviations = np.sqrt(variances)
-    largest = deviations[:, None] * deviations
-    half = spread / 2
+    scales = np.sqrt(variances)
+    largest = scales[:, None] * scales
+    half = matrix / 2
     for wrong, problem in (
         (np.abs(half - half.T) > _ASYMMETRY * largest, "symmetric"),
         (np.abs(half) > largest, "positive semidefinite"),
@@ -73,15 +75,15 @@ def gaussian(mean: ArrayLike, cov: ArrayLike, names: tuple[str, str]) -> tuple[F
         if wrong.any():
             i, j = np.argwhere(wrong)[0]
             raise InputError(
-                f"{cov_name} must be {problem}, got {spread[i, j]:.12g} at position {i}, {j} and "
-                f"{spread[j, i]:.12g} at {j}, {i}, with variances {variances[i]:.6g} and "
+                f"{cov_name} must be {problem}, got {matrix[i, j]:.12g} at position {i}, {j} and "
+                f"{matrix[j, i]:.12g} at {j}, {i}, with variances {variances[i]:.6g} and "
                 f"{variances[j]:.6g}"
             )
-    return centre, np.where(spread == spread.T, spread, half + half.T)
+    return centre, np.where(matrix == matrix.T, matrix, half + half.T)
 
 
 def square_root(cov: Floats, name: str) -> Floats:
-    """Return F with F·Fᵀ = cov, for a covariance that `gaussian` has passed."""
+    """Return F with F·Fᵀ = cov, for a covariance that `checked_gaussian` has passed."""
     scale = np.sqrt(cov.diagonal())
     safe = np.where(scale > 0, scale, 1)
     values, vectors = np.linalg.eigh(cov / safe[:, None] / safe)
@@ -91,35 +93,35 @@ def square_root(cov: Floats, name: str) -> Floats:
     return root
 
 
-def reduce(mean0: Floats, cov0: Floats, mean1: Floats, cov1: Floats, xp: Any) -> Axes:
+def diagonalise(mean0: Floats, cov0: Floats, mean1: Floats, cov1: Floats, xp: Any) -> Axes:
     """Diagonalise two checked Gaussians at once, with the eigenproblems in namespace `xp`."""
-    moves0, moves1 = cov0.diagonal() > 0, cov1.diagonal() > 0
-    if not (moves0.all() and moves1.all()):
-        cov0, cov1 = cov0[np.ix_(moves0, moves0)], cov1[np.ix_(moves1, moves1)]
+    varies0, varies1 = cov0.diagonal() > 0, cov1.diagonal() > 0
+    if not (varies0.all() and varies1.all()):
+        cov0, cov1 = cov0[np.ix_(varies0, varies0)], cov1[np.ix_(varies1, varies1)]
     first = _spectrum(xp, cov0, "cov0") if cov0.size else None
     second = _spectrum(xp, cov1, "cov1") if cov1.size else None
-    if (moves0 != moves1).any():
-        return _apart("a coordinate is constant under one Gaussian only")
-    if (mean0 != mean1)[~moves0].any():
-        return _apart("the means differ in a coordinate that has no variance")
+    if (varies0 != varies1).any():
+        return _disjoint("a coordinate is constant under one Gaussian only")
+    if (mean0 != mean1)[~varies0].any():
+        return _disjoint("the means differ in a coordinate that has no variance")
     if first is None or second is None:
         return Axes(np.empty(0), np.empty(0), 1.0)
-    mean0, mean1 = mean0[moves0], mean1[moves0]
+    mean0, mean1 = mean0[varies0], mean1[varies0]
     with np.errstate(all="ignore"):
         ratios = cov0.diagonal() / cov1.diagonal()
         gap = (mean0 - mean1) / np.sqrt(cov1.diagonal())
-    # Beyond the evaluator's limits by far; refusing now keeps the products below finite.
+    # Such a pair would be refused later anyway; refusing now keeps the products below finite.
     if not (ratios.min() > 1e-150 and ratios.max() < 1e150):
         raise TooFarApart(TOO_STRETCHED)
     if not np.abs(gap).max() < 1e75:
         raise TooFarApart(TOO_SHIFTED)
     if reason := _why_disjoint(xp, first, second, gap):
-        return _apart(reason)
+        return _disjoint(reason)
     # Subtracting before whitening preserves nearly equal covariances.
     change = xp.asarray(cov0 - cov1) / second.scale[:, None] / second.scale
     whiten = second.vectors / xp.sqrt(second.values)
     progress.report()
-    excess, turn = xp.linalg.eigh(whiten.T @ change @ whiten)
+    excess, rotation = xp.linalg.eigh(whiten.T @ change @ whiten)
     excess = devices.to_host(excess)
     condition = max(first.condition, second.condition)
     size = float(np.abs(excess).max())
@@ -128,50 +130,52 @@ def reduce(mean0: Floats, cov0: Floats, mean1: Floats, cov1: Floats, xp: Any) ->
     else:  # 1 + excess would lose a tiny variance ratio
         progress.report()
         root = (first.scale / second.scale)[:, None] * first.vectors * xp.sqrt(first.values)
-        turn, deviations, _ = xp.linalg.svd(whiten.T @ root, full_matrices=False)
-        deviations = np.maximum(devices.to_host(deviations), 1e-100)
-        stretch = 2 * np.log(deviations)
-        condition = max(condition, float(deviations.max() / deviations.min()))
-    shift = devices.to_host(turn.T @ (whiten.T @ xp.asarray(gap)))
+        rotation, scales, _ = xp.linalg.svd(whiten.T @ root, full_matrices=False)
+        scales = np.maximum(devices.to_host(scales), 1e-100)
+        stretch = 2 * np.log(scales)
+        condition = max(condition, float(scales.max() / scales.min()))
+    shift = devices.to_host(rotation.T @ (whiten.T @ xp.asarray(gap)))
     if not (np.isfinite(stretch).all() and np.isfinite(shift).all()):
         raise ArithmeticError("the eigenproblem did not converge")  # CuPy does not raise itself
-    # Rounding alone must not hide that an axis is shared, and with it a zero-leakage threshold.
+    # A stretch or shift at the level of rounding counts as 0. Otherwise an axis on which the two
+    # Gaussians agree would make the maximum loss infinite.
     noise = 4 * _ROUNDING * math.sqrt(stretch.size)
     stretch[np.abs(stretch) <= noise * min(size, 1)] = 0
-    moved = (np.abs(shift) > noise * np.abs(shift).max()) | ((stretch != 0) & (shift != 0))
-    return Axes(stretch, np.where(moved, np.maximum(shift**2, _MIN_SQUARED_SHIFT), 0), condition)
+    shifted = (np.abs(shift) > noise * np.abs(shift).max()) | ((stretch != 0) & (shift != 0))
+    return Axes(stretch, np.where(shifted, np.maximum(shift**2, _MIN_SQUARED_SHIFT), 0), condition)
 
 
 def _spectrum(xp: Any, cov: Floats, name: str) -> _Spectrum:
     progress.report()
     scale = xp.asarray(np.sqrt(cov.diagonal()))
     values, vectors = xp.linalg.eigh(xp.asarray(cov) / scale[:, None] / scale)
-    seen = devices.to_host(values)
-    if not seen[0] >= -RANK_CUTOFF * seen[-1]:
-        raise _indefinite(name, f"an eigenvalue of {seen[0]:.3g} at unit diagonal")
-    flat = int((seen <= RANK_CUTOFF * seen[-1]).sum())
-    condition = float(seen[-1] / seen[flat])
-    return _Spectrum(scale, values[flat:], vectors[:, flat:], vectors[:, :flat], condition)
+    on_host = devices.to_host(values)
+    if not on_host[0] >= -RANK_CUTOFF * on_host[-1]:
+        raise _indefinite(name, f"an eigenvalue of {on_host[0]:.3g} at unit diagonal")
+    nullity = int((on_host <= RANK_CUTOFF * on_host[-1]).sum())
+    condition = float(on_host[-1] / on_host[nullity])
+    return _Spectrum(scale, values[nullity:], vectors[:, nullity:], vectors[:, :nullity], condition)
 
 
 def _why_disjoint(xp: Any, first: _Spectrum, second: _Spectrum, gap: Floats) -> str:
+    """Say why the supports differ, or nothing if they agree. `gap` is the means' difference."""
     ranks = first.values.shape[0], second.values.shape[0]
     if ranks[0] != ranks[1]:
         return f"the covariances have ranks {ranks[0]} and {ranks[1]}"
     if ranks[0] == gap.size:
         return ""
-    # Only what rounding explains is forgiven, since any real angle means δ = 1.
+    # Allow only for rounding: any true angle between the two supports means δ = 1.
     tolerance = min(1e-8, RANK_CUTOFF * max(first.condition, second.condition))
-    still = second.null * (first.scale / second.scale)[:, None]
-    still = still / xp.sqrt(xp.sum(still * still, axis=0))
-    if float(xp.max(xp.abs(first.vectors.T @ still))) > tolerance:
+    null = second.null * (first.scale / second.scale)[:, None]
+    null = null / xp.sqrt(xp.sum(null * null, axis=0))
+    if float(xp.max(xp.abs(first.vectors.T @ null))) > tolerance:
         return f"the covariances span different subspaces of dimension {ranks[0]}"
     if float(xp.max(xp.abs(second.null.T @ xp.asarray(gap)))) > tolerance * np.abs(gap).max():
         return "the means differ in a direction that has no variance"
     return ""
 
 
-def _apart(reason: str) -> Axes:
+def _disjoint(reason: str) -> Axes:
     return Axes(np.empty(0), np.empty(0), 1.0, reason)
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from workbench.core import InputError, Kind, PrivacyProfile, checks, roots
 from workbench.core.checks import Floats
 from workbench.core.standard_profiles import epsilon_before_sampling, gaussian_log_delta
-from workbench.ndis.loss import ACCURACY, MAX_STRETCH, Loss
-from workbench.ndis.pair import LossProfile
+from workbench.ndis.loss import ACCURACY, MAX_STRETCH, LossProfile, PrivacyLoss
 
 NEIGHBOURS = {"add_remove": "add or remove one row", "replace": "replace one row"}
 METHODS = ("tight", "paper", "sheffet", "blocki", "blocki_multiplied")
@@ -26,8 +25,34 @@ def checked_target(epsilon: float, delta: float) -> tuple[float, float]:
 def projection_profile(
     leverage: float, *, columns: int, neighbours: str = "add_remove"
 ) -> PrivacyProfile:
-    """Return the exact profile of a projection to `columns`, for a row of this leverage.
+    """Return the privacy that a Gaussian random projection gives to a row of some leverage.
 
+    Parameters
+    ----------
+    leverage
+        The row's xᵀ(DᵀD + ridge·I)⁻¹x, from 0 to 1, where D includes the row.
+    columns
+        The number of columns in the sketch.
+    neighbours
+        "add_remove", or "replace" to exchange the row for an orthogonal one of the same leverage.
+
+    Returns
+    -------
+    PrivacyProfile
+        The exact profile, over both directions.
+
+    Notes
+    -----
+    δ rises with the leverage, so the largest possible leverage gives the mechanism's guarantee.
+    The profile for adding or removing a row is published, and that for replacing one is ours.
+
+    References
+    ----------
+    Wei, Lu, Magdon-Ismail and Zikas, arXiv 2309.01243.
+    docs/ndis.md, "The tight ridge".
+
+    Examples
+    --------
     >>> f"{projection_profile(0.03, columns=100).delta(1):.4e}"
     '4.6054e-06'
     """
@@ -45,14 +70,14 @@ def stretch_profile(stretch: float, columns: int, neighbours: str) -> PrivacyPro
     return LossProfile(loss, neighbours=NEIGHBOURS[neighbours])
 
 
-def row_loss(stretch: float, columns: int, neighbours: str) -> Loss:
+def row_loss(stretch: float, columns: int, neighbours: str) -> PrivacyLoss:
     """Return the loss in the harder direction, the dataset with the row against the other."""
     stretches = [stretch, -stretch] if neighbours == "replace" else [stretch]
-    return Loss.of(stretches, [columns] * len(stretches), [0] * len(stretches))
+    return PrivacyLoss.from_blocks(stretches, [columns] * len(stretches), [0] * len(stretches))
 
 
-def least_ridge(epsilon: float, delta: float, columns: int, neighbours: str) -> float:
-    """Return the least ridge for rows of length 1, which is 1/p* − 1."""
+def tight_ridge(epsilon: float, delta: float, columns: int, neighbours: str) -> float:
+    """Return the smallest ridge that meets the target for rows of length 1, which is 1/p* − 1."""
     at, allowed = np.array([epsilon]), math.log(delta) - ACCURACY
 
     def excess(ridge: float) -> float:
@@ -91,7 +116,11 @@ class SampledProfile(PrivacyProfile):
 
 
 class EigenvalueTestProfile(PrivacyProfile):
-    """A noisy least eigenvalue, which gets a `share` of each ε, and then the projection."""
+    """The noisy smallest eigenvalue, composed with the projection.
+
+    The eigenvalue is a Gaussian mechanism whose mean moves by `shift` standard deviations, and
+    gets a `share` of each ε. With probability `failure`, its lower confidence bound is too high.
+    """
 
     def __init__(self, release: PrivacyProfile, shift: float, share: float, failure: float) -> None:
         super().__init__(kind=Kind.UPPER_BOUND, neighbours=release.neighbours)

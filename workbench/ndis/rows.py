@@ -1,7 +1,6 @@
-"""Passes over a table's rows, a chunk at a time, in any array namespace."""
+"""Checking and clipping a table's rows, and their Gram matrix, in any array namespace."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,21 +9,12 @@ from numpy.typing import ArrayLike
 from workbench.core import InputError, checks, progress
 from workbench.core import device as devices
 from workbench.core.checks import Floats
-from workbench.ndis.reduction import MAX_DIMENSIONS, RANK_CUTOFF
+from workbench.ndis.reduction import MAX_DIMENSIONS
 
 _CHUNK_VALUES = 1 << 18
-_LARGEST_ENTRY = 1e100
 
 
-@dataclass(frozen=True)
-class Leverage:
-    """Each row's leverage, and the device that computed them. They are not private."""
-
-    scores: Floats
-    device: str
-
-
-def matrix(rows: ArrayLike, width: int | None = None) -> Floats:
+def checked_rows(rows: ArrayLike, width: int | None = None) -> Floats:
     """Return checked rows. There may be none, since the empty dataset is a dataset too."""
     table = checks.array("rows", rows, ndim=2)
     if width is not None and table.shape[1] != width:
@@ -39,21 +29,54 @@ def checked_norm(row_norm: float) -> float:
     return checks.number("row_norm", row_norm, at_least=1e-50, at_most=1e50)
 
 
+def clip_rows(rows: ArrayLike, row_norm: float) -> Floats:
+    """Shorten the rows that are longer than `row_norm`, as the releases here do.
+
+    Parameters
+    ----------
+    rows
+        A matrix of finite numbers, with at most 5,000 columns.
+    row_norm
+        The public bound on a row's Euclidean length, from 1e-50 to 1e50.
+
+    Returns
+    -------
+    ndarray
+        A copy in which each long row is scaled down, and the others are unchanged.
+
+    Notes
+    -----
+    Long rows are scaled to a relative 1e-15 below the bound, to leave room for rounding. Each row
+    is clipped alone, so neighbouring tables stay neighbours. The result is not private.
+
+    References
+    ----------
+    docs/ndis.md, "Random projection".
+
+    Examples
+    --------
+    >>> clip_rows([[3, 4], [0.1, 0]], row_norm=1).round(9).tolist()
+    [[0.6, 0.8], [0.1, 0.0]]
+    """
+    clipped: Floats = clip(checked_rows(rows), checked_norm(row_norm))
+    return clipped
+
+
 def clip(rows: Any, row_norm: float, xp: Any = np) -> Any:
-    """Shorten the rows that are longer than `row_norm`, and leave the others as they are."""
+    """Clip checked rows, which may be in any array namespace `xp`."""
     # Dividing by the largest entry first keeps the squares of huge rows finite.
     largest = xp.max(xp.abs(rows), axis=1, keepdims=True)
     largest = xp.where(largest > 0, largest, xp.ones_like(largest))
-    shape = rows / largest
-    length = xp.sqrt(xp.sum(shape * shape, axis=1, keepdims=True))
-    most = row_norm * (1 - 1e-15) / xp.maximum(length, xp.ones_like(length))
-    return xp.where(largest > most, shape * most, rows)
+    scaled = rows / largest
+    length = xp.sqrt(xp.sum(scaled * scaled, axis=1, keepdims=True))
+    max_entry = row_norm * (1 - 1e-15) / xp.maximum(length, xp.ones_like(length))
+    return xp.where(largest > max_entry, scaled * max_entry, rows)
 
 
-def gram(rows: Floats, xp: Any, row_norm: float | None = None) -> Any:
+def gram_matrix(rows: Floats, xp: Any, row_norm: float | None = None) -> Any:
     """Return DᵀD in namespace `xp`, after clipping if there is a `row_norm`."""
     total = xp.zeros((rows.shape[1], rows.shape[1]), dtype=xp.float64)
-    for _, chunk in _chunks(rows, xp, row_norm):
+    for _, chunk in chunks(rows, xp, row_norm):
         total = total + chunk.T @ chunk
     return total
 
@@ -67,42 +90,8 @@ def spectrum(square: Any, xp: Any) -> tuple[Floats, Any]:
     return np.maximum(values, 0), vectors
 
 
-def leverage_scores(
-    rows: ArrayLike, *, ridge: float = 0.0, row_norm: float | None = None, device: str = "auto"
-) -> Leverage:
-    """Return xᵀ(DᵀD + ridge·I)⁻¹x for each row x, after clipping if there is a `row_norm`.
-
-    Leverage is a diagnostic only: a ridge chosen from it is not private. Dependent columns are
-    handled by the pseudo-inverse.
-
-    >>> leverage_scores([[1, 0], [1, 0], [0, 5]]).scores.round(9).tolist()
-    [0.5, 0.5, 1.0]
-    """
-    table = matrix(rows)
-    ridge = checks.number("ridge", ridge, at_least=0, at_most=1e300)
-    if row_norm is not None:
-        row_norm = checked_norm(row_norm)
-    elif (largest := max(table.max(initial=0), -table.min(initial=0))) > _LARGEST_ENTRY:
-        raise InputError(f"rows must be at most 1e100 in size without a row_norm, got {largest:g}")
-    ran = devices.resolve(device)
-    xp = devices.namespace(ran)
-    with progress.share(0, 0.5):
-        ridged = gram(table, xp, row_norm) + ridge * xp.eye(table.shape[1], dtype=xp.float64)
-    # At unit diagonal, a column's units cannot make it look dependent.
-    scale = np.sqrt(devices.to_host(ridged).diagonal())
-    scale = xp.asarray(np.where(scale > 0, scale, 1))
-    values, vectors = spectrum(ridged / scale[:, None] / scale, xp)
-    weights = 1 / np.sqrt(np.where(values > RANK_CUTOFF * values[-1], values, np.inf))
-    whiten = vectors * xp.asarray(weights) / scale[:, None]
-    scores = np.empty(len(table))
-    with progress.share(0.5, 1):
-        for place, chunk in _chunks(table, xp, row_norm):
-            white = chunk @ whiten
-            scores[place] = devices.to_host(xp.sum(white * white, axis=1))
-    return Leverage(np.minimum(scores, 1, out=scores), ran)
-
-
-def _chunks(rows: Floats, xp: Any, row_norm: float | None) -> Iterator[tuple[slice, Any]]:
+def chunks(rows: Floats, xp: Any, row_norm: float | None) -> Iterator[tuple[slice, Any]]:
+    """Yield each run of rows with its place, moved to `xp` and clipped to any `row_norm`."""
     size = max(rows.shape[1], _CHUNK_VALUES // rows.shape[1])
     for start in progress.steps(range(0, len(rows), size), "Reading rows"):
         place = slice(start, start + size)

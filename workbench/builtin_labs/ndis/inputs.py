@@ -16,13 +16,13 @@ from workbench.labs.settings import parse_numbers
 
 MAX_DIMENSIONS = 1_000
 NAMES = ("mean0", "cov0", "mean1", "cov1")
-_MAX_WORDS = 2 * MAX_DIMENSIONS * (MAX_DIMENSIONS + 2)  # with room for the keys of JSON
+_MAX_CELLS = 2 * MAX_DIMENSIONS * (MAX_DIMENSIONS + 2)  # with room for the keys of JSON
 _ROW_END = re.compile(r"\]\s*,?\s*\[|[;\r\n]")
 _CELL = re.compile(r'[^\s,;\[\]"]+')
 
 
 def ellipse(width: float, height: float, degrees: float) -> Floats:
-    """Return the covariance with these deviations along its axes, turned anticlockwise."""
+    """Return the covariance with these standard deviations along its axes, turned anticlockwise."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     axis = np.array([cos, sin])
     # In this form a circle stays exactly round at every angle.
@@ -104,7 +104,7 @@ def _rectangle(rows: list[list[float]], name: str) -> Floats:
 
 
 def _check_count(text: str, name: str) -> None:
-    if next(islice(_CELL.finditer(text), _MAX_WORDS, None), None):
+    if next(islice(_CELL.finditer(text), _MAX_CELLS, None), None):
         raise InputError(f"{name} holds more than the limit of {MAX_DIMENSIONS:,} dimensions")
 
 

@@ -2,24 +2,23 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from workbench.builtin_labs.ndis import inputs as ndis_inputs
-from workbench.builtin_labs.ndis import plane as ndis_plane
-from workbench.builtin_labs.ndis.plane import FIRST, SECOND
+from workbench.builtin_labs.ndis import inputs
 from workbench.core import Kind, progress
 from workbench.core import device as devices
 from workbench.core.formatting import format_number
 from workbench.core.profile import delta_from_log
 from workbench.datasets import UserFile
 from workbench.labs import Lab, Preset, Summary, Value, common, part, settings, shared
-from workbench.ndis import GaussianPair, bounds
-from workbench.ndis.pair import loss_of
+from workbench.ndis import GaussianPair
 
-WAYS = {"forward": "First against second", "reverse": "Second against first"}
+FIRST, SECOND = "First Gaussian", "Second Gaussian"
+DIRECTIONS = {"forward": "First against second", "reverse": "Second against first"}
 BOUNDS = {"split": "Split bound (paper)", "renyi": "Rényi bound", "envelope": "Envelope bound"}
 EXACT, PLAIN, TILTED, CDFS = (
     "Exact",
@@ -37,14 +36,14 @@ _GAUSSIANS = (
     "width1",
     "height1",
     "angle1",
-    *ndis_inputs.NAMES,
+    *inputs.NAMES,
     "file",
     "device",
 )
 _PAIR = (*_GAUSSIANS, "times")
 _SIMULATION = (*_PAIR, "samples", "seed")
 _DRAWN, _TYPED = {"source": ("ellipses",)}, {"source": ("typed",)}
-_DEEPEST_DRAWN = 1e-16
+_MIN_CHECKED_DELTA = 1e-16
 _MAX_DRAWS = 5_000_000
 
 
@@ -60,7 +59,7 @@ def _shift(default: float, label: str) -> Any:
     )
 
 
-def _deviation(default: float, label: str, group: str) -> Any:
+def _standard_deviation(default: float, label: str, group: str) -> Any:
     return settings.number(
         default,
         bounds=(1e-6, 1e6),
@@ -145,7 +144,7 @@ class PairLab(Lab):
         slider=(0, 8),
         log=False,
     )
-    delta: float = common.delta("The δ at which to report the least ε.")
+    delta: float = common.delta("The δ at which to report the smallest ε.")
     times: int = settings.integer(
         1,
         bounds=(1, 10**9),
@@ -169,11 +168,11 @@ class PairLab(Lab):
     )
     shift_x: float = _shift(0.5, "Mean, across")
     shift_y: float = _shift(0.2, "Mean, up")
-    width0: float = _deviation(1.25, "Width", FIRST)
-    height0: float = _deviation(1.05, "Height", FIRST)
+    width0: float = _standard_deviation(1.25, "Width", FIRST)
+    height0: float = _standard_deviation(1.05, "Height", FIRST)
     angle0: float = _angle(30, FIRST)
-    width1: float = _deviation(1, "Width", SECOND)
-    height1: float = _deviation(1, "Height", SECOND)
+    width1: float = _standard_deviation(1, "Width", SECOND)
+    height1: float = _standard_deviation(1, "Height", SECOND)
     angle1: float = _angle(0, SECOND)
     mean0: str = _mean("0.2, 0.1, 0, -0.1", FIRST)
     cov0: str = _covariance("1.2, 0.3, 0, 0\n0.3, 1, 0.1, 0\n0, 0.1, 0.9, 0\n0, 0, 0, 2", FIRST)
@@ -190,29 +189,29 @@ class PairLab(Lab):
     device: str = settings.device()
 
     @shared(reads=_GAUSSIANS, keep=1)
-    def _single(self) -> tuple[GaussianPair, ndis_plane.Plane]:
+    def _single(self) -> GaussianPair:
+        """Return the pair for one draw."""
         given: tuple[Any, Any, Any, Any]
         if self.source == "file":
-            given = ndis_inputs.uploaded(self.file)
+            given = inputs.uploaded(self.file)
         elif self.source == "typed":
             given = (
-                *ndis_inputs.typed(self.mean0, self.cov0, ("mean0", "cov0")),
-                *ndis_inputs.typed(self.mean1, self.cov1, ("mean1", "cov1")),
+                *inputs.typed(self.mean0, self.cov0, ("mean0", "cov0")),
+                *inputs.typed(self.mean1, self.cov1, ("mean1", "cov1")),
             )
         else:
             given = (
                 [self.shift_x, self.shift_y],
-                ndis_inputs.ellipse(self.width0, self.height0, self.angle0),
+                inputs.ellipse(self.width0, self.height0, self.angle0),
                 [0, 0],
-                ndis_inputs.ellipse(self.width1, self.height1, self.angle1),
+                inputs.ellipse(self.width1, self.height1, self.angle1),
             )
-        pair = GaussianPair(*given, device=self.device)
-        return pair, ndis_plane.plane_of(pair, given)
+        return GaussianPair(*given, device=self.device)
 
     @shared(reads=_PAIR)
     def pair(self) -> GaussianPair:
         """Return the pair, with all its draws."""
-        return self._single()[0].repeat(self.times)
+        return self._single().repeat(self.times)
 
     @shared(reads=_PAIR, keep=4)
     def _least_epsilon(self, delta: float) -> float:
@@ -220,13 +219,16 @@ class PairLab(Lab):
 
     @shared(reads=(*_PAIR, "epsilon"))
     def _bounds(self) -> dict[str, float]:
-        limits = self.pair().sensitivity
-        return {method: limits.profile(method).delta(self.epsilon) for method in limits.methods}
+        sensitivity = self.pair().sensitivity
+        return {
+            method: sensitivity.profile(method).delta(self.epsilon)
+            for method in sensitivity.methods
+        }
 
     def summary(self) -> Summary:
-        pair, (single, plane), found = self.pair(), self._single(), self._bounds()
+        pair, single, found = self.pair(), self._single(), self._bounds()
         log_delta, least = pair.log_delta(self.epsilon), self._least_epsilon(self.delta)
-        threshold = min(map(pair.zero_leakage_epsilon, WAYS))
+        threshold = min(map(pair.zero_leakage_epsilon, DIRECTIONS))
         tiny = -math.inf < log_delta < math.log(1e-300)
         delta, kind = (1e-300, Kind.UPPER_BOUND) if tiny else (pair.delta(self.epsilon), Kind.EXACT)
         values = {
@@ -237,20 +239,31 @@ class PairLab(Lab):
                 "Best bound on δ", min(found.values()), Kind.UPPER_BOUND, "up"
             ),
             "advantage": Value("Attack advantage", pair.profile.advantage, Kind.EXACT, "up"),
-            "zero_leakage_epsilon": Value("One-way δ = 0 from ε", threshold, Kind.EXACT, "up"),
+            "zero_leakage_epsilon": Value(
+                "One-direction δ = 0 from ε", threshold, Kind.EXACT, "up"
+            ),
             "log10_delta": Value("log₁₀ δ", log_delta / math.log(10), Kind.EXACT, "up"),
             "device_used": Value("Ran on", single.device),
         }
-        notes = ["The figures cover these two Gaussians only, in the worse of the two directions."]
-        if plane.note:
-            notes.append(f"The Gaussians have dimension {single.dimension:,}. {plane.note}")
+        notes = ["The values cover these two Gaussians only, in the worse of the two directions."]
+        if single.plane().whitened:
+            notes.append(
+                f"The Gaussians have dimension {single.dimension:,}. The picture shows the two "
+                "most revealing independent axes, in units of the second Gaussian's standard "
+                "deviation, and the privacy loss on those axes alone."
+            )
+        elif single.dimension > 2:
+            notes.append(
+                f"The Gaussians have dimension {single.dimension:,}. The picture shows the first "
+                "two coordinates."
+            )
         if "envelope" not in found:
             notes.append(
                 "Neither covariance is the wider in every direction, so the envelope bound does "
                 "not apply."
             )
         if pair.disjoint:
-            answer = "These Gaussians live on different sets, so δ = 1 at every ε: no privacy."
+            answer = "These Gaussians have different supports, so δ = 1 at every ε: no privacy."
         elif pair.profile.pure_epsilon == 0:
             answer = "The two Gaussians are the same, so δ = 0 at every ε."
         else:
@@ -264,11 +277,20 @@ class PairLab(Lab):
 
     @part("The two ellipses", reads=_GAUSSIANS)
     def outlines(self) -> pd.DataFrame:
-        return ndis_plane.outlines(self._single()[1])
+        x, y = self._single().plane().ellipses()
+        names = np.repeat([FIRST, SECOND], x.shape[1])
+        return pd.DataFrame({"gaussian": names, "x": x.ravel(), "y": y.ravel()})
 
-    @part("Where the loss exceeds ε", reads=(*_GAUSSIANS, "epsilon"))
+    @part("Where the privacy loss exceeds ε", reads=(*_GAUSSIANS, "epsilon"))
     def regions(self) -> pd.DataFrame:
-        return ndis_plane.regions(self._single()[1], self.epsilon)
+        plane, tables = self._single().plane(), []
+        for name, direction in zip((FIRST, SECOND), DIRECTIONS, strict=True):
+            x, lows, highs = plane.loss_region(self.epsilon, direction)
+            tables += [
+                pd.DataFrame({"likelier": name, "band": band, "x": x, "low": low, "high": high})
+                for band, (low, high) in enumerate(zip(lows, highs, strict=True))
+            ]
+        return pd.concat(tables, ignore_index=True)
 
     @part("δ against ε", reads=(*_PAIR, "epsilon", "delta"))
     def profile(self) -> pd.DataFrame:
@@ -280,10 +302,13 @@ class PairLab(Lab):
     @shared(reads=_PAIR)
     def _profile_up_to(self, last: float) -> pd.DataFrame:
         pair, epsilons = self.pair(), np.linspace(0, last, 81)
-        limits = pair.sensitivity
-        tables = [(name, pair.delta(epsilons, way), Kind.EXACT) for way, name in WAYS.items()]
-        for method in limits.methods:
-            logs = bounds.log_bound(limits, epsilons, method, cells=12)
+        sensitivity = pair.sensitivity
+        tables = [
+            (name, pair.delta(epsilons, direction), Kind.EXACT)
+            for direction, name in DIRECTIONS.items()
+        ]
+        for method in sensitivity.methods:
+            logs = sensitivity.log_delta(epsilons, method, cells=12)
             tables.append((BOUNDS[method], delta_from_log(logs), Kind.UPPER_BOUND))
         return pd.concat(
             [
@@ -295,37 +320,39 @@ class PairLab(Lab):
             ignore_index=True,
         )
 
-    @part("The toolbox", reads=(*_PAIR, "epsilon"))
+    @part("Exact values and bounds", reads=(*_PAIR, "epsilon"))
     def toolbox(self) -> pd.DataFrame:
-        pair, at = self.pair(), np.array([self.epsilon])
-        rows = [(name, pair.delta(self.epsilon, way), Kind.EXACT) for way, name in WAYS.items()]
+        pair = self.pair()
+        rows = [
+            (name, pair.delta(self.epsilon, direction), Kind.EXACT)
+            for direction, name in DIRECTIONS.items()
+        ]
         rows += [
             (BOUNDS[method], delta, Kind.UPPER_BOUND) for method, delta in self._bounds().items()
         ]
         if not pair.disjoint:
-            for name, logs, kind in (
-                (
-                    "If only the means differed",
-                    bounds.log_mean_shift(pair.sensitivity, at),
-                    Kind.EXACT,
-                ),
-                (
-                    "If only the covariances differed",
-                    bounds.log_covariance_shift(pair.sensitivity, at),
-                    Kind.UPPER_BOUND,
-                ),
-            ):
-                rows.append((name, float(delta_from_log(logs)[0]), kind))
+            # With one of its two parts at 0, the split bound is the paper's result for the other.
+            means, covariances = (
+                float(delta_from_log(sensitivity.log_delta(self.epsilon, "split")))
+                for sensitivity in (
+                    replace(pair.sensitivity, stretch=0),
+                    replace(pair.sensitivity, shift=0),
+                )
+            )
+            rows += [
+                ("If only the means differed", means, Kind.EXACT),
+                ("If only the covariances differed", covariances, Kind.UPPER_BOUND),
+            ]
         return pd.DataFrame(rows, columns=["method", "delta", "kind"]).astype({"kind": str})
 
-    @part("The loss's distribution", reads=_PAIR)
+    @part("The privacy loss distribution", reads=_PAIR)
     def losses(self) -> pd.DataFrame:
         rows = []
         for name, (edges, tails) in self._tails().items():
-            chances = np.abs(np.diff(tails[name]))
+            masses = np.abs(np.diff(tails[name]))
             rows += [
-                (name, (low + high) / 2, chance / (high - low), str(Kind.EXACT))
-                for low, high, chance in zip(edges[:-1], edges[1:], chances, strict=True)
+                (name, (low + high) / 2, mass / (high - low), str(Kind.EXACT))
+                for low, high, mass in zip(edges[:-1], edges[1:], masses, strict=True)
             ]
         return pd.DataFrame(rows, columns=["gaussian", "loss", "density", "kind"])
 
@@ -333,14 +360,14 @@ class PairLab(Lab):
     def tradeoff(self) -> pd.DataFrame:
         tails = [found for _, found in self._tails().values()]
         ends = [[0.0, 0.0, 1.0], [0.0, 1.0, 1.0]] if self.pair().disjoint else [[0.0, 1.0]] * 2
-        alarms, hits = (
+        false_positives, true_positives = (
             np.sort(np.concatenate([end, *(found[name] for found in tails)]))
             for end, name in zip(ends, (SECOND, FIRST), strict=True)
         )
         return pd.DataFrame(
             {
-                "false_positive_rate": alarms,
-                "false_negative_rate": 1 - hits,
+                "false_positive_rate": false_positives,
+                "false_negative_rate": 1 - true_positives,
                 "kind": str(Kind.EXACT),
             }
         )
@@ -348,18 +375,16 @@ class PairLab(Lab):
     @shared(reads=_PAIR)
     def _tails(self) -> dict[str, Any]:
         """Return, on a grid that spans each Gaussian's losses, the loss's tail under both."""
-        loss = loss_of(self.pair())
-        if loss is None or not loss.stretch.size:
+        pair = self.pair()
+        if pair.disjoint or pair.profile.pure_epsilon == 0:
             return {}
+        losses = {FIRST: pair.loss_distribution("first"), SECOND: pair.loss_distribution("second")}
         found = {}
-        for name, sign, own in ((FIRST, 1, loss), (SECOND, -1, loss.reverse)):
-            spread = sign * (own.mean + own.deviation * np.array([-4.5, 4.5]))
-            low, high = np.sort(np.clip(spread, -loss.reverse.largest, loss.largest))
+        for name, loss in losses.items():
+            span = loss.mean + loss.standard_deviation * np.array([-4.5, 4.5])
+            low, high = np.clip(span, *loss.support)
             edges = np.unique(low + (high - low) * np.linspace(-0.02, 1.02, 105))
-            found[name] = (
-                edges,
-                {FIRST: np.exp(loss.log_tail(edges)), SECOND: loss.tail_under_second(edges)},
-            )
+            found[name] = edges, {under: losses[under].tail(edges) for under in losses}
         return found
 
     @part("Checks at this ε", reads=(*_SIMULATION, "epsilon"), slow=True)
@@ -368,7 +393,7 @@ class PairLab(Lab):
 
     @part("Checks along the profile", reads=_SIMULATION, slow=True)
     def checks_by_epsilon(self) -> pd.DataFrame:
-        last = self._least_epsilon(_DEEPEST_DRAWN)
+        last = self._least_epsilon(_MIN_CHECKED_DELTA)
         epsilons = np.linspace(0, last if 0 < last < math.inf else 1, 9)
         tables = []
         for done, epsilon in enumerate(epsilons.tolist()):
@@ -377,21 +402,21 @@ class PairLab(Lab):
         return pd.concat(tables, ignore_index=True)
 
     def _checked(self, epsilon: float) -> pd.DataFrame:
-        """Return δ in the harder direction by every route."""
+        """Return δ in the harder direction by every method."""
         pair = self.pair()
-        way = max(WAYS, key=lambda name: pair.log_delta(epsilon, name))
-        samples = min(self.samples, _MAX_DRAWS // self._single()[0].dimension)
+        direction = max(DIRECTIONS, key=lambda name: pair.log_delta(epsilon, name))
+        samples = min(self.samples, _MAX_DRAWS // self._single().dimension)
         simulated: dict[str, Any] = {
             "samples": samples,
             "seed": self.seed,
             "device": devices.resolve(self.device),
         }
         estimates = {
-            PLAIN: pair.monte_carlo(epsilon, way, **simulated),
-            TILTED: pair.monte_carlo(epsilon, way, tilted=True, **simulated),
+            PLAIN: pair.monte_carlo(epsilon, direction, **simulated),
+            TILTED: pair.monte_carlo(epsilon, direction, tilted=True, **simulated),
         }
         if epsilon <= 700:
-            estimates[CDFS] = pair.two_cdfs(epsilon, way)
+            estimates[CDFS] = pair.two_cdfs(epsilon, direction)
         rows: list[tuple[Any, ...]] = [
             (EXACT, epsilon, pair.delta(epsilon), math.nan, str(Kind.EXACT), "cpu")
         ]

@@ -6,16 +6,24 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench.builtin_labs.ndis.lab import BOUNDS, CDFS, EXACT, PLAIN, TILTED, WAYS
-from workbench.builtin_labs.ndis.plane import FIRST, SECOND
+from workbench.builtin_labs.ndis.lab import (
+    BOUNDS,
+    CDFS,
+    DIRECTIONS,
+    EXACT,
+    FIRST,
+    PLAIN,
+    SECOND,
+    TILTED,
+)
 from workbench.views import layers, style
 from workbench.views.layers import DELTA, EPSILON
 from workbench.views.panels import Chart, Table
 
 _SIDES = {FIRST: style.FIRST, SECOND: style.SECOND}
 _CURVES = {
-    WAYS["forward"]: style.FIRST,
-    WAYS["reverse"]: style.SECOND,
+    DIRECTIONS["forward"]: style.FIRST,
+    DIRECTIONS["reverse"]: style.SECOND,
     BOUNDS["split"]: style.PUBLISHED,
     BOUNDS["renyi"]: style.BASELINE,
     BOUNDS["envelope"]: style.TIGHTEST,
@@ -44,7 +52,8 @@ def draw_ellipses(outlines: pd.DataFrame, regions: pd.DataFrame) -> Any:
         )
     curves = style.lines(outlines, _X, _Y, by="gaussian", colours=_SIDES)
     low, high = outlines["y"].min(), outlines["y"].max()
-    # The bands of the two regions reach the frame's top, and it is centred on the Gaussians.
+    # The regions always touch the top of the frame but may not touch its bottom, so leave at least
+    # the same margin below the ellipses as above.
     top = regions["high"].max()
     bottom = min(regions["low"].min(), low - (top - high))
     return hv.Overlay([*shaded, *curves]).opts(
@@ -53,7 +62,7 @@ def draw_ellipses(outlines: pd.DataFrame, regions: pd.DataFrame) -> Any:
 
 
 def draw_profile(profile: pd.DataFrame, epsilon: float) -> Any:
-    exact = profile[profile["method"].isin(list(WAYS.values()))]
+    exact = profile[profile["method"].isin(list(DIRECTIONS.values()))]
     floor = layers.delta_floor(exact["delta"].to_numpy().reshape(2, -1).max(axis=0))
     curves = style.lines(
         profile.assign(delta=profile["delta"].clip(lower=floor / 1e3)),
@@ -61,23 +70,25 @@ def draw_profile(profile: pd.DataFrame, epsilon: float) -> Any:
         DELTA,
         by="method",
         colours=layers.present(_CURVES, profile["method"]),
-        dashes={WAYS["reverse"]: "dotted", **dict.fromkeys(BOUNDS.values(), "dashed")},
+        dashes={DIRECTIONS["reverse"]: "dotted", **dict.fromkeys(BOUNDS.values(), "dashed")},
     )
     return (curves * style.marker(epsilon)).opts(logy=True, ylim=(floor, 2))
 
 
 def draw_losses(losses: pd.DataFrame, epsilon: float) -> Any:
-    axes = ("loss", "Loss: ln(first density / second)"), ("density", "Density")
+    axes = ("loss", "Privacy loss: ln(first density / second)"), ("density", "Density")
     curves = style.lines(losses, *axes, by="gaussian", colours=_SIDES)
     return curves * style.marker(epsilon) * style.marker(-epsilon)
 
 
 def draw_tradeoff(tradeoff: pd.DataFrame) -> Any:
-    alarms, misses = (tradeoff[name] for name, _ in layers.RATES)
+    false_positives, false_negatives = (tradeoff[name] for name, _ in layers.RATES)
     return (
         layers.guessing()
-        * layers.tradeoff(alarms, misses, "Detecting the first", style.FIRST)
-        * layers.tradeoff(misses, alarms, "Detecting the second", style.SECOND, "dashed")
+        * layers.tradeoff(false_positives, false_negatives, "Detecting the first", style.FIRST)
+        * layers.tradeoff(
+            false_negatives, false_positives, "Detecting the second", style.SECOND, "dashed"
+        )
     )
 
 
@@ -95,9 +106,10 @@ def draw_checks(checks: pd.DataFrame) -> Any:
 PANELS = (
     Chart(
         name="ellipses",
-        title="Where one output gives the game away",
-        caption="Each ellipse lies two deviations from its mean. In a shaded region, one draw is "
-        "over e^ε times likelier under the Gaussian of that colour; δ is the excess chance there.",
+        title="Where one output reveals the input",
+        caption="Each ellipse lies two standard deviations from its mean. In a shaded region, one "
+        "draw is over e^ε times likelier under the Gaussian of that colour; δ is the excess "
+        "probability there.",
         parts=("outlines", "regions"),
         draw=draw_ellipses,
         height=400,
@@ -114,7 +126,7 @@ PANELS = (
     ),
     Chart(
         name="losses",
-        title="The loss's distribution",
+        title="The privacy loss distribution",
         caption="How much the outputs favour the first Gaussian, under each. The tails beyond the "
         "lines at ±ε make up δ.",
         parts=("losses",),
@@ -124,34 +136,40 @@ PANELS = (
     Chart(
         name="tradeoff",
         title="The best attack",
-        caption="The fewest misses that any test can have at each rate of false alarms. The "
-        "diagonal is guessing.",
+        caption="The lowest false-negative rate that any test can have at each false-positive "
+        "rate. The diagonal is guessing.",
         parts=("tradeoff",),
         draw=draw_tradeoff,
     ),
     Table(
         name="toolbox",
-        title="The toolbox at your ε",
+        title="Exact values and bounds at your ε",
         caption="With equal means, the wider Gaussian is always the harder direction. The split "
         "bound joins the last two rows, spending part of ε on each.",
         part="toolbox",
-        columns={"method": "Figure", "delta": "δ", "kind": "Kind"},
+        columns={"method": "Method", "delta": "δ", "kind": "Kind"},
         rounding={"delta": "up"},
     ),
     Table(
         name="checks",
         title="Independent checks at your ε",
-        caption="The harder direction's δ by other routes, each with its standard error or its "
+        caption="The harder direction's δ by other methods, each with its standard error or its "
         "quadrature's own error estimate.",
         part="checks",
-        columns={"method": "Route", "delta": "δ", "error": "±", "kind": "Kind", "device": "Ran on"},
+        columns={
+            "method": "Method",
+            "delta": "δ",
+            "error": "±",
+            "kind": "Kind",
+            "device": "Ran on",
+        },
         rounding={"delta": "up", "error": "up"},
     ),
     Chart(
         name="checks_by_epsilon",
-        title="Where the paper's two forms give out",
-        caption="Plain simulation sees nothing below 1/samples, and the two CDFs drown in their "
-        "own error; a negative result is drawn by its size. A missing point is off the chart.",
+        title="Where the paper's two forms lose accuracy",
+        caption="Plain simulation sees nothing below 1/samples, and the two CDFs' error swamps a "
+        "small δ; a negative result is drawn by its size. A missing point is off the chart.",
         parts=("checks_by_epsilon",),
         draw=draw_checks,
         wide=True,
@@ -160,7 +178,7 @@ PANELS = (
 
 HOW_IT_WORKS = r"""
 If an algorithm's output is Gaussian, its privacy on two neighbouring inputs is a question about two
-Gaussians, P and Q. The **loss** L = ln p/q says how much one output favours P, and
+Gaussians, P and Q. The **privacy loss** L = ln p/q says how much one output favours P, and
 
 $$\delta(\varepsilon) = \mathbb{E}_P\left[(1 - e^{\varepsilon - L})_+\right]$$
 
@@ -178,6 +196,6 @@ summary of their paper.
 **Ours, not peer reviewed.** The contour evaluator, the tilted simulation, the Rényi and envelope
 bounds, and the use of the split bound when neither covariance is the wider.
 
-**Assumptions.** The figures are for these two Gaussians. A mechanism's guarantee needs its worst
+**Assumptions.** The values are for these two Gaussians. A mechanism's guarantee needs its worst
 pair of neighbours, which the lifting and audit labs look for.
 """

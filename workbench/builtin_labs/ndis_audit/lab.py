@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from workbench import ndis
-from workbench.builtin_labs.ndis_audit.mechanisms import EXAMPLES, Claim
-from workbench.core import InputError, Kind, checks, progress
+from workbench.builtin_labs.ndis_audit.mechanisms import EXAMPLES
+from workbench.core import Kind, progress
 from workbench.core.formatting import format_number
 from workbench.core.profile import delta_from_log
 from workbench.labs import Lab, Preset, Summary, Value, common, part, settings, shared
-from workbench.ndis.auditing import Audit
-from workbench.ndis.rows import clip
 
 _SEARCH = ("epsilon", "delta", "rows", "dimension", "max_rows", "pairs", "seed")
 _AUDIT = (*_SEARCH, "mechanism")
@@ -63,7 +61,7 @@ class AuditLab(Lab):
         100,
         bounds=(1, 300),
         slider=(1, 300),
-        label="Most rows",
+        label="Maximum rows",
         group="Starting dataset",
         help="The largest dataset that the claim covers.",
     )
@@ -77,28 +75,21 @@ class AuditLab(Lab):
     seed: int = common.seed()
 
     @shared(reads=_SEARCH, keep=len(EXAMPLES))
-    def _audit(self, name: str) -> Audit:
-        if self.rows > self.max_rows:
-            raise InputError(f"rows must be at most max_rows ({self.max_rows}), got {self.rows}")
-        random, example = checks.generator(self.seed), EXAMPLES[name]
-        spread = 0.3 / np.arange(1, self.dimension + 1)
-        rows = clip(random.normal(size=(self.rows, self.dimension)) * spread, 1.0)
-        labels = np.where(rows[:, 0] + 0.2 * random.normal(size=self.rows) > 0, 1.0, -1.0)
-        return ndis.audit(
-            example.build(Claim(self.epsilon, self.delta, self.dimension, self.max_rows)),
-            rows,
-            labels,
-            domain=ndis.Domain(row_norm=1, max_rows=self.max_rows, labels=(-1, 1)),
+    def _audit(self, name: str) -> ndis.Audit:
+        return ndis.audit_example(
+            name,
             epsilon=self.epsilon,
             delta=self.delta,
-            times=example.times,
+            rows=self.rows,
+            dimension=self.dimension,
+            max_rows=self.max_rows,
             pairs=self.pairs,
-            seed=random,
+            seed=self.seed,
         )
 
     def summary(self) -> Summary:
         found = self._audit(self.mechanism)
-        hits, alarms = found.pair.attack_rates(self.epsilon, found.direction)
+        rate, neighbour_rate = found.pair.attack_rates(self.epsilon, found.direction)
         values = {
             "verdict": Value("Verdict", found.verdict),
             "worst_delta": Value("Worst δ found", found.delta, found.kind, "up"),
@@ -108,9 +99,9 @@ class AuditLab(Lab):
                 found.kind,
                 "up",
             ),
-            "witness_rate": Value("Witness event's chance", float(hits), Kind.EXACT),
+            "witness_rate": Value("Witness event's probability", float(rate), Kind.EXACT),
             "witness_rate_neighbour": Value(
-                "Its chance on the neighbour", float(alarms), Kind.EXACT
+                "Its probability on the neighbour", float(neighbour_rate), Kind.EXACT
             ),
         }
         at, claimed = format_number(self.epsilon, "up"), format_number(self.delta, "up")

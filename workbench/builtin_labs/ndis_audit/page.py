@@ -5,25 +5,27 @@ from typing import Any
 import holoviews as hv
 import pandas as pd
 
-from workbench.ndis import neighbours
+from workbench.ndis import AUDIT_FAMILIES
 from workbench.views import layers, style
 from workbench.views.layers import DELTA, EPSILON
 from workbench.views.panels import Chart, Table
 
-_FAMILIES = {
-    neighbours.REMOVED: (style.SKY, "circle"),
-    neighbours.ADDED: (style.ORANGE, "square"),
-    neighbours.EMPTY: (style.PURPLE, "triangle"),
-    neighbours.CRAFTED: (style.OLIVE, "inverted_triangle"),
-    neighbours.CLIMBED: (style.CHECK, "diamond"),
-}
-_DEPTH = 1e-10
+_MARKERS = (
+    (style.SKY, "circle"),
+    (style.ORANGE, "square"),
+    (style.PURPLE, "triangle"),
+    (style.OLIVE, "inverted_triangle"),
+    (style.CHECK, "diamond"),
+)
+_FAMILIES = dict(zip(AUDIT_FAMILIES, _MARKERS, strict=True))
+# The δ axis ends at this fraction of the claim, or of the worst δ if that is smaller.
+_AXIS_RANGE = 1e-10
 
 
 def draw_trials(trials: pd.DataFrame, delta: float) -> Any:
     axes = ("pair", "Pairs tried"), DELTA
     worst = max(trials["delta"].max(), layers.MIN_DRAWN)
-    floor = max(min(delta, worst) * _DEPTH, layers.MIN_DRAWN)
+    floor = max(min(delta, worst) * _AXIS_RANGE, layers.MIN_DRAWN)
     deltas = trials["delta"].clip(lower=floor)
     drawn = [
         layers.dots(trials["pair"][own], deltas[own], axes, name, *look)
@@ -90,7 +92,7 @@ HOW_IT_WORKS = r"""
 A black-box audit samples outputs, and needs millions to see δ = 1e-5. If the output is Gaussian and
 the code is open, there is no need to sample: run the code on two neighbouring datasets, read off
 the two means and covariances, and compute their δ exactly. The **witness** is the event that the
-loss exceeds ε, and the claim is false if
+privacy loss exceeds ε, and the claim is false if
 
 $$P(L > \varepsilon) - e^\varepsilon\, Q(L > \varepsilon) > \delta.$$
 

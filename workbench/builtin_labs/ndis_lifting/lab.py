@@ -1,6 +1,5 @@
 """How little variance must be added to make one draw from a Gaussian output private?"""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench import ndis
-from workbench.builtin_labs.ndis_lifting import fits as ndis_fits
+from workbench.builtin_labs.ndis_lifting import fits
 from workbench.builtin_labs.ndis_lifting.fits import Fit, Split
 from workbench.builtin_labs.ndis_projection.features import FEATURES, FeatureLab
 from workbench.core import InputError, Kind, checks, progress
@@ -17,10 +16,8 @@ from workbench.core.errors import shown
 from workbench.core.formatting import format_number
 from workbench.labs import Preset, Summary, Value, common, part, settings, shared
 from workbench.labs.tables import dataset_setting
-from workbench.ndis.lifting import Lifting
-from workbench.ndis.rows import clip
 
-TIGHT, PAPER, EXACT_MODEL = "Tight", "Paper", "Not private"
+TIGHT, PAPER, NOT_PRIVATE = "Tight", "Paper", "Not private"
 _BOUNDS = {"split": "Split", "renyi": "Rényi", "envelope": "Envelope"}
 _FITTED, _LOGISTIC = {"model": ("logistic", "laplace", "gp")}, {"model": ("logistic", "laplace")}
 _PROCESS, _CUSTOM = {"model": ("gp",)}, {"model": ("custom",)}
@@ -68,7 +65,7 @@ def _stated(default: float, label: str, help: str) -> Any:
 
 
 class LiftingLab(FeatureLab):
-    """The least added variance beside the paper's, and what each costs a fitted model."""
+    """The smallest added variance beside the paper's, and what each costs a fitted model."""
 
     key = "ndis-lifting"
     topic = "ndis"
@@ -111,7 +108,7 @@ class LiftingLab(FeatureLab):
         "Prior precision",
         (0.1, 300),
         _LOGISTIC,
-        "A stronger prior limits each row's pull, and so needs less noise.",
+        "A stronger prior limits each row's influence, and so needs less noise.",
     )
     row_norm: float = _model_number(
         1.5,
@@ -146,7 +143,7 @@ class LiftingLab(FeatureLab):
     )
     queries: int = settings.integer(
         1,
-        bounds=(1, ndis_fits.MAX_QUERIES),
+        bounds=(1, fits.MAX_QUERIES),
         slider=(1, 50),
         label="Predictions per release",
         group="Model",
@@ -162,7 +159,7 @@ class LiftingLab(FeatureLab):
         "The most that one row changes the covariance, in spectral norm.",
     )
     least_variance: float = _stated(
-        2, "Least variance", "No covariance has an eigenvalue below this."
+        2, "Minimum variance", "No covariance has an eigenvalue below this."
     )
     rank: int = settings.integer(
         3,
@@ -193,7 +190,7 @@ class LiftingLab(FeatureLab):
         None,
         bounds=(1, 10**8),
         blank="the training rows",
-        label="Most rows",
+        label="Maximum rows",
         advanced=True,
         when=_FITTED,
         help="The public cap on the dataset's size. Training rows beyond it are left out.",
@@ -221,16 +218,16 @@ class LiftingLab(FeatureLab):
                 "regression. Choose another, set positive, or use the Gaussian process."
             )
         else:
-            rows = clip(
+            rows = ndis.clip_rows(
                 np.column_stack([rows, np.ones(len(rows))]) if self.intercept else rows,
                 self.row_norm,
             )
         order = checks.generator(self.seed).permutation(len(rows))
         held = min(max(round(self.test_share * len(rows)), 1), len(rows) - 1)
         limits = (
-            (ndis_fits.MAX_PROCESS_ROWS, ndis_fits.MAX_QUERIES)
+            (fits.MAX_PROCESS_ROWS, fits.MAX_QUERIES)
             if self.model == "gp"
-            else (len(rows), ndis_fits.MAX_TEST_ROWS)
+            else (len(rows), fits.MAX_TEST_ROWS)
         )
         train, test = (
             order[held:][: min(self.max_rows or len(rows), limits[0])],
@@ -240,51 +237,47 @@ class LiftingLab(FeatureLab):
         if train.size + test.size < len(rows):
             warnings.append(
                 f"Only {train.size:,} of {len(rows) - held:,} training rows and {test.size:,} of "
-                f"{held:,} held-out rows are used, to keep within the most rows and this page's "
-                "size limits."
+                f"{held:,} held-out rows are used, to keep within the maximum rows and this "
+                "page's size limits."
             )
         return Split(rows[train], labels[train], rows[test], labels[test]), warnings
 
     @shared(reads=_FIT)
     def _fit(self, laplace: bool) -> Fit:
         split = self._split()[0]
-        most = self.max_rows or len(split.rows)
+        max_rows = self.max_rows or len(split.rows)
         if self.model != "gp":
             logistic = ndis.LogisticRegression(
                 dimension=split.rows.shape[1],
                 row_norm=self.row_norm,
                 ridge=self.ridge,
-                max_rows=most,
+                max_rows=max_rows,
                 covariance="laplace" if laplace else "boehning",
             )
-            return Fit(logistic, split, *logistic.posterior(split.rows, split.labels))
+            return Fit(logistic, logistic, split, *logistic.posterior(split.rows, split.labels))
         whole = ndis.GaussianProcess(
             queries=split.test_rows,
             noise_variance=self.noise_variance,
             label_bound=self.label_bound,
             length_scale=self.length_scale,
-            max_rows=most,
+            max_rows=max_rows,
         )
-        groups = (
-            dataclasses.replace(whole, queries=split.test_rows[start : start + self.queries])
-            for start in range(0, len(split.test_rows), self.queries)
-        )
-        worst = max(groups, key=lambda model: model.sensitivity(1).stretch)
-        return Fit(worst, split, *whole.posterior(split.rows, split.labels))
+        worst = whole.worst_batch(self.queries)
+        return Fit(whole, worst, split, *whole.posterior(split.rows, split.labels))
 
     def _fit_for(self, name: str) -> Fit:
         return self._fit(self.model == "laplace" and name != PAPER)
 
     def _calibrations(self) -> list[str]:
-        uncovered = (self.model == "gp" and self.queries > 1) or (
+        beyond_paper = (self.model == "gp" and self.queries > 1) or (
             self.model == "custom" and not self.ordered
         )
-        return [TIGHT] if uncovered else [TIGHT, PAPER]
+        return [TIGHT] if beyond_paper else [TIGHT, PAPER]
 
     @shared(reads=_DESIGN, keep=64)
-    def _lifted(self, name: str, epsilon: float) -> Lifting:
+    def _lifted(self, name: str, epsilon: float) -> ndis.Lifting:
         if self.model != "custom":
-            return self._fit_for(name).model.lift(
+            return self._fit_for(name).calibrated.lift(
                 epsilon=epsilon, delta=self.delta, method=name.lower()
             )
         change = ndis.OutputChange(
@@ -301,7 +294,7 @@ class LiftingLab(FeatureLab):
     @shared(reads=_SCORED, keep=64)
     def _row(self, name: str, epsilon: float) -> dict[str, Any]:
         row: dict[str, Any] = {"method": name, "epsilon": epsilon}
-        if name != EXACT_MODEL:
+        if name != NOT_PRIVATE:
             lifted = self._lifted(name, epsilon)
             row |= {
                 "noise": math.sqrt(lifted.variance),
@@ -312,23 +305,25 @@ class LiftingLab(FeatureLab):
         if self.model != "custom":
             fit = self._fit_for(name)
             draws = (
-                fit.mean[:, None]
-                if name == EXACT_MODEL
-                else fit.draws(lifted.variance, self.draws, self.seed + 1)
+                fit.mean
+                if name == NOT_PRIVATE
+                else lifted.simulate(fit.mean, fit.cov, draws=self.draws, seed=self.seed + 1)
             )
             scores = fit.scores(draws)
             row |= {"score": float(scores.mean()), "score_deviation": float(scores.std())}
         return row
 
     def _rows_at(self, epsilon: float) -> dict[str, dict[str, Any]]:
-        names = self._calibrations() + [EXACT_MODEL] * (self.model != "custom")
+        names = self._calibrations() + [NOT_PRIVATE] * (self.model != "custom")
         return {name: self._row(name, epsilon) for name in names}
 
     def summary(self) -> Summary:
         rows, lifted = self._rows_at(self.epsilon), self._lifted(TIGHT, self.epsilon)
         paper = rows.get(PAPER, {})
         values = {
-            "noise": Value("Added deviation √τ", rows[TIGHT]["noise"], Kind.UPPER_BOUND, "up"),
+            "noise": Value(
+                "Added standard deviation √τ", rows[TIGHT]["noise"], Kind.UPPER_BOUND, "up"
+            ),
             "noise_paper": Value("The paper's √τ", paper.get("noise"), Kind.UPPER_BOUND, "up"),
             "added_variance": Value("Added variance τ", lifted.variance, Kind.UPPER_BOUND, "up"),
             "shift": Value("Mean shift Δ", lifted.sensitivity.shift, Kind.UPPER_BOUND, "up"),
@@ -337,7 +332,7 @@ class LiftingLab(FeatureLab):
             ),
         }
         answer = f"At ε = {format_number(self.epsilon, 'up')}, add " + (
-            f"noise of deviation {values['noise'].text}" if lifted.variance else "no noise"
+            f"noise of standard deviation {values['noise'].text}" if lifted.variance else "no noise"
         )
         answer += f", where the paper adds {values['noise_paper'].text}" if paper else ""
         notes = ["Release one draw, never the mean or the covariance."]
@@ -355,14 +350,14 @@ class LiftingLab(FeatureLab):
             key: Value(label, rows[TIGHT]["score"], Kind.ESTIMATE),
             f"{key}_paper": Value(f"{label}, paper", paper.get("score"), Kind.ESTIMATE),
             f"{key}_without_privacy": Value(
-                f"{label}, not private", rows[EXACT_MODEL]["score"], Kind.ESTIMATE
+                f"{label}, not private", rows[NOT_PRIVATE]["score"], Kind.ESTIMATE
             ),
         }
         style = ".3g" if self.model == "gp" else ".1%"
         against = f" against {paper['score']:{style}}" if paper else ""
         answer += (
             f": {label.lower()} {rows[TIGHT]['score']:{style}}{against}, and "
-            f"{rows[EXACT_MODEL]['score']:{style}} without privacy."
+            f"{rows[NOT_PRIVATE]['score']:{style}} without privacy."
         )
         warnings = [*self._split()[1], *self.encoded().warnings, *self.data_warnings()]
         return Summary(answer, values, warnings, notes + self._assumptions())
@@ -377,12 +372,12 @@ class LiftingLab(FeatureLab):
         if self.model == "gp":
             notes.append(
                 "The held-out features are the queries, and must be public. The error is the mean "
-                "absolute error in scaled, clipped labels, with each group of queries taken as "
+                "absolute error in scaled, clipped labels, with each batch of queries taken as "
                 "if it were the only release."
             )
         if self.model == "laplace":
             notes.append(
-                "The paper does not cover Laplace's covariance, so its figures are for Böhning's."
+                "The paper does not cover Laplace's covariance, so its values are for Böhning's."
             )
         return [*notes, *self.encoded().notes, *self.data_notes()]
 

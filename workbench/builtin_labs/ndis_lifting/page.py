@@ -6,19 +6,19 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench.builtin_labs.ndis_lifting.lab import EXACT_MODEL, PAPER, TIGHT
+from workbench.builtin_labs.ndis_lifting.lab import NOT_PRIVATE, PAPER, TIGHT
 from workbench.views import layers, style
 from workbench.views.layers import EPSILON, EPSILON_TICKS
 from workbench.views.panels import PREVIEW, Chart, Table
 
-_COLOURS = {TIGHT: style.TIGHTEST, PAPER: style.PUBLISHED, EXACT_MODEL: style.REFERENCE}
+_COLOURS = {TIGHT: style.TIGHTEST, PAPER: style.PUBLISHED, NOT_PRIVATE: style.REFERENCE}
 
 
 def draw_scores(scores: pd.DataFrame, epsilon: float, model: str) -> Any:
     y = ("score", "Mean absolute test error" if model == "gp" else "Test accuracy")
     colours = layers.present(_COLOURS, scores["method"])
     bands = []
-    for name in [name for name in colours if name != EXACT_MODEL]:
+    for name in [name for name in colours if name != NOT_PRIVATE]:
         own = scores[scores["method"] == name]
         spread = own["score"].to_numpy() + np.outer([-1, 1], own["score_deviation"])
         low, high = np.clip(spread, 0, None if model == "gp" else 1)
@@ -27,7 +27,7 @@ def draw_scores(scores: pd.DataFrame, epsilon: float, model: str) -> Any:
             band.opts(color=colours[name], fill_alpha=0.15, line_alpha=0, show_legend=False)
         )
     curves = style.lines(
-        scores, EPSILON, y, by="method", colours=colours, dashes={EXACT_MODEL: "dashed"}
+        scores, EPSILON, y, by="method", colours=colours, dashes={NOT_PRIVATE: "dashed"}
     )
     return hv.Overlay([*bands, *curves, style.marker(epsilon)]).opts(
         logx=True, xticks=EPSILON_TICKS, legend_cols=3
@@ -35,9 +35,9 @@ def draw_scores(scores: pd.DataFrame, epsilon: float, model: str) -> Any:
 
 
 def draw_noise(table: pd.DataFrame, epsilon: float) -> Any:
-    noisy = table[table["method"] != EXACT_MODEL]
+    noisy = table[table["method"] != NOT_PRIVATE]
     colours = layers.present(_COLOURS, noisy["method"])
-    y = ("noise", "Added deviation √τ")
+    y = ("noise", "Added standard deviation √τ")
     curves = style.lines(noisy, EPSILON, y, by="method", colours=colours)
     return (curves * style.marker(epsilon)).opts(
         logx=True, xticks=EPSILON_TICKS, logy=bool((noisy["noise"] > 0).all())
@@ -48,8 +48,8 @@ PANELS = (
     Chart(
         name="scores",
         title="What privacy costs the model",
-        caption="The mean over simulated releases, with a band of one deviation: you get one draw, "
-        "not the mean. The vertical line is your ε.",
+        caption="The mean over simulated releases, with a band of one standard deviation: you get "
+        "one draw, not the mean. The vertical line is your ε.",
         parts=("score_by_epsilon",),
         settings=("epsilon", "model"),
         draw=draw_scores,
@@ -116,7 +116,7 @@ one draw with a little more variance,
 $$\theta \sim \mathcal{N}\big(\mu(D),\ \Sigma(D) + \tau I\big).$$
 
 A larger τ shrinks how far one row can move the mean, Δ, and how far it can stretch the covariance,
-ρ. A bound turns Δ and ρ into δ, and a search finds the least τ that meets the target.
+ρ. A bound turns Δ and ρ into δ, and a search finds the smallest τ that meets the target.
 
 **Published.** Wei, Lu, Magdon-Ismail and Zikas (arXiv 2309.01243) give the method, the split bound,
 and sensitivities for logistic regression with Böhning's covariance and for one Gaussian-process

@@ -15,8 +15,6 @@ from workbench.core.checks import Floats
 from workbench.core.formatting import format_number
 from workbench.labs import Preset, Summary, Value, common, part, settings, shared
 from workbench.labs.tables import dataset_setting
-from workbench.ndis.rows import clip
-from workbench.ndis.sketch_error import SketchTrials
 
 METHODS = {
     "tight": "Tight",
@@ -113,8 +111,8 @@ class ProjectionLab(FeatureLab):
         label="Eigenvalue noise",
         group="Refinements",
         when=_ADD_REMOVE,
-        help="Spend some budget on the least eigenvalue plus noise of this deviation, and take "
-        "what it assures off the ridge. Try 20 × (length limit)² / ε.",
+        help="Spend some budget on the smallest eigenvalue, with noise of this standard deviation, "
+        "and take a lower bound on it off the ridge. Try 20 × (length limit)² / ε.",
     )
     components: int = settings.integer(
         3,
@@ -138,7 +136,7 @@ class ProjectionLab(FeatureLab):
         """Return the clipped rows with the target last, and the share that clipping shortened."""
         encoded = self.encoded()
         given = np.column_stack([encoded.rows, encoded.target])
-        rows = clip(given, self.row_norm)
+        rows = ndis.clip_rows(given, self.row_norm)
         if not np.abs(rows[:, -1]).max() > 1e-70:
             raise InputError("target must not be constant or vanish beside the features")
         return rows, float((rows != given).any(axis=1).mean())
@@ -167,8 +165,8 @@ class ProjectionLab(FeatureLab):
         return [REFINED] * refined + list(METHODS.values())
 
     @shared(reads=_TRIALS)
-    def _trials(self, rate: float) -> SketchTrials:
-        return SketchTrials(
+    def _trials(self, rate: float) -> ndis.SketchTrials:
+        return ndis.SketchTrials(
             self._rows()[0],
             columns=self.columns,
             sampling_rate=rate,
@@ -179,7 +177,7 @@ class ProjectionLab(FeatureLab):
 
     def _measured(self, plan: ndis.Projection) -> dict[str, float]:
         errors = self._trials(plan.sampling_rate).errors(plan, self.components)
-        found = {name: float(values.mean()) for name, values in errors.items()}
+        found = {name: float(getattr(errors, name).mean()) for name in ("ridge", *_ERRORS)}
         return found if plan.eigenvalue_noise else {**found, "ridge": plan.ridge}
 
     def summary(self) -> Summary:
@@ -233,7 +231,7 @@ class ProjectionLab(FeatureLab):
             )
         if plan.eigenvalue_noise:
             notes.append(
-                "The ridge depends on the noisy eigenvalue: the figure is a mean over the "
+                "The ridge depends on the noisy eigenvalue: the value is a mean over the "
                 f"simulated releases, and none uses more than {format_number(plan.ridge, 'up')}."
             )
         if self.components >= rows.shape[1]:
@@ -261,6 +259,7 @@ class ProjectionLab(FeatureLab):
     @part("δ against leverage", reads=_PLAN)
     def delta_by_leverage(self) -> pd.DataFrame:
         limit = self._plan(TIGHT, self.epsilon).leverage
+        # The grid is even in log odds, so it stays between 0 and 1.
         leverages = special.expit(special.logit(limit) + np.linspace(-1, 1.5, 41))
         deltas = [
             ndis.projection_profile(
@@ -307,12 +306,7 @@ class ProjectionLab(FeatureLab):
     @part("Independent checks", reads=(*_PLAN, "seed", "device"), slow=True)
     def checks(self) -> pd.DataFrame:
         plan = self._plan(TIGHT, self.epsilon)
-        one_row = np.diag([self.row_norm**2, 0])
-        other = one_row[::-1, ::-1] * (self.neighbours == "replace")
-        ridge = plan.ridge * np.eye(2)
-        pair = ndis.GaussianPair([0, 0], ridge + one_row, [0, 0], ridge + other).repeat(
-            self.columns
-        )
+        pair = plan.worst_pair()
         simulated = pair.monte_carlo(self.epsilon, tilted=True, seed=self.seed, device=self.device)
         rows = [
             ("The worst neighbours' two Gaussians", pair.delta(self.epsilon), math.nan, Kind.EXACT),
@@ -324,12 +318,9 @@ class ProjectionLab(FeatureLab):
             ),
         ]
         if self.neighbours == "add_remove":
-            excess, half = self.row_norm**2 / plan.ridge, self.columns / 2
-            edge = (self.epsilon + half * math.log1p(excess)) / excess
-            first, second = special.gammaincc(half, [edge, edge * (1 + excess)])
-            if second > 1e-290:
-                closed = float(first - math.exp(self.epsilon + math.log(second)))
+            delta = plan.incomplete_gamma_delta(self.epsilon)
+            if delta is not None:
                 rows.append(
-                    ("The paper's incomplete-gamma formula", closed, math.nan, Kind.ESTIMATE)
+                    ("The paper's incomplete-gamma formula", delta, math.nan, Kind.ESTIMATE)
                 )
         return pd.DataFrame(rows, columns=["check", "delta", "error", "kind"]).astype({"kind": str})

@@ -45,10 +45,10 @@ def draw_delta(deltas: pd.DataFrame, delta: float) -> Any:
 def draw_by_epsilon(table: pd.DataFrame, y: tuple[str, str]) -> Any:
     colours = layers.present(_COLOURS, table["method"])
     colours.pop(METHODS["blocki_multiplied"], None)  # so large that it would flatten the rest
-    wide = y[0] in ("ridge", "gram_error")
-    shown = layers.above(table, y[0]) if wide else table
+    logarithmic = y[0] in ("ridge", "gram_error")
+    shown = layers.above(table, y[0]) if logarithmic else table
     curves = style.lines(shown, EPSILON, y, by="method", colours=colours, dashes={PAPER: "dashed"})
-    return curves.opts(logx=True, logy=wide, xticks=EPSILON_TICKS)
+    return curves.opts(logx=True, logy=logarithmic, xticks=EPSILON_TICKS)
 
 
 def _against_epsilon(column: str, title: str, label: str, caption: str) -> Chart:
@@ -121,10 +121,10 @@ PANELS = (
     Table(
         name="checks",
         title="Independent checks",
-        caption="The tight ridge's δ on the worst possible neighbours, by other routes. Each "
+        caption="The tight ridge's δ on the worst possible neighbours, by other methods. Each "
         "should be your δ.",
         part="checks",
-        columns={"check": "Route", "delta": "δ", "error": "±", "kind": "Kind"},
+        columns={"check": "Method", "delta": "δ", "error": "±", "kind": "Kind"},
         rounding={"delta": "up", "error": "up"},
         wide=True,
     ),
@@ -132,7 +132,8 @@ PANELS = (
 )
 
 HOW_IT_WORKS = r"""
-A random projection mixes the rows of a table D into r columns, and a **ridge** Λ adds round noise:
+A random projection mixes the rows of a table D into r columns, and a **ridge** Λ adds isotropic
+noise:
 
 $$Y = D^\top G_1 + \sqrt{\Lambda}\, G_2$$
 
