@@ -103,6 +103,17 @@ def test_the_logistic_posterior_matches_a_general_optimiser(ridge):
         )
 
 
+def test_the_logistic_sensitivity_allows_for_the_solvers_tolerance():
+    model, (rows, labels) = logistic(), dataset(0, 80, 3)
+    mean, _ = model.posterior(rows, labels)
+    gradient = 3 * mean - (labels * special.expit(-labels * (rows @ mean))) @ rows
+    tolerance = 1e-8 * 1.5
+    assert np.linalg.norm(gradient) <= tolerance
+    # By strong convexity, each neighbour's fit may be tolerance/ridge from its true mode.
+    distance = model.sensitivity(2).shift * math.sqrt(2 + 1 / (3 + 455 * 1.5**2 / 4))
+    assert distance == pytest.approx((1.5 + 2 * tolerance) / 3, rel=1e-12)
+
+
 def test_separable_data_with_a_weak_prior_still_converges():
     rows, _ = dataset(1, 400, 3)
     mean, _ = logistic(ridge=1e-8).posterior(rows, np.sign(rows[:, 0]))

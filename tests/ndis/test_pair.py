@@ -174,6 +174,12 @@ def test_a_narrow_gaussians_loss_is_bounded_above(under):
     assert GaussianPair(0, 1, 0, 1).loss_distribution(under).tail([-1, 0]).tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("variances", [(4, 1), (1, 4)])
+def test_the_profile_takes_the_harder_direction_in_either_order(variances):
+    profile = GaussianPair(0, variances[0], 0, variances[1]).profile
+    assert close(math.log(profile.delta(1)), references.scalar_log_delta(0, 4, 1))
+
+
 def test_the_tradeoff_curve_is_that_of_the_best_attack():
     rates = np.linspace(0, 1, 11)
     expected = GaussianProfile(1, neighbours="").tradeoff(rates)

@@ -180,6 +180,16 @@ def test_the_eigenvalue_test_drops_the_ridge_only_for_well_spread_data():
         ndis.Projection(**TARGET, eigenvalue_noise=1)
 
 
+def test_the_ridge_subtracts_a_noisy_lower_bound_on_the_smallest_eigenvalue():
+    plan = ndis.Projection(**{**TARGET, "columns": 2000}, eigenvalue_noise=10)
+    rows, random = np.repeat(np.eye(2), [140, 300], axis=0), np.random.default_rng(0)
+    ridges = np.array([plan.release(rows, seed=random).ridge for _ in range(800)])
+    # The bound may exceed the eigenvalue, 140, with probability δ/3.
+    expected = stats.norm(140 - 10 * stats.norm.isf(1e-5 / 3), 10)
+    assert abs((plan.ridge - ridges).mean() - expected.mean()) < 3 * 10 / 800**0.5
+    assert stats.kstest(plan.ridge - ridges, expected.cdf).pvalue > 1e-3
+
+
 @pytest.mark.parametrize("count", [0, 40, 80, 120])
 def test_the_eigenvalue_test_meets_its_target_by_integration(count):
     """In one dimension, integrate the exact δ given the noisy eigenvalue over that eigenvalue."""
