@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tests.pufferfish import reference
-from tests.pufferfish.reference import distribution, laws
+from tests.pufferfish.reference import distribution, pmfs
 from workbench import InputError
 from workbench.core.noise import NoiseSource
 from workbench.pufferfish import Distribution, Users, calibrate
@@ -38,8 +38,8 @@ def centre_and_step(noise, total):
     return seen["centre"], seen["step"]
 
 
-@given(laws(), laws(), st.lists(st.fractions(-50, 50), min_size=1, max_size=3, unique=True))
-def test_the_released_law_keeps_epsilon_whatever_the_others_add(p, q, rests):
+@given(pmfs(), pmfs(), st.lists(st.fractions(-50, 50), min_size=1, max_size=3, unique=True))
+def test_the_released_distribution_keeps_epsilon_whatever_the_others_add(p, q, rests):
     noise = calibrate(distribution(p), distribution(q), 0.5)
     if noise.scale == 0:
         return
@@ -57,6 +57,14 @@ def test_the_released_law_keeps_epsilon_whatever_the_others_add(p, q, rests):
         released.append(centres)
     # On one lattice, discrete Laplace masses are proportional to the continuous density.
     assert reference.epsilon(*released, noise.scale) - 0.5 <= 1e-50
+
+
+def test_ties_round_alike_for_odd_and_even_values_of_the_target():
+    # Only with noise this wide is the lattice the whole numbers, so that a value can be odd on it.
+    noise = calibrate(Distribution([1, 2**30], [1, 1]), 0, 1)
+    assert centre_and_step(noise, 0)[1] == 1
+    moved = {centre_and_step(noise, value + Fraction(1, 2))[0] - value for value in (0, 1, 2**30)}
+    assert len(moved) == 1
 
 
 def test_rounding_errors_in_a_float_total_do_not_reach_the_output():
