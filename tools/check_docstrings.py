@@ -37,7 +37,13 @@ def faults(module: str, name: str, member: Any) -> Iterator[str]:
             yield f"{path}: no {section} section"
     for attribute, value in public.members(member) if inspect.isclass(member) else ():
         if callable(value):
-            yield from _numpydoc_faults(f"{path}.{attribute}", value)
+            # An override with no docstring inherits its base's.
+            documented = (
+                c for c in member.__mro__ if attribute in vars(c) and getattr(c, attribute).__doc__
+            )
+            owner = next(documented, member)
+            method = f"{owner.__module__}.{owner.__qualname__}.{attribute}"
+            yield from _numpydoc_faults(method, value)
         elif not inspect.getdoc(value):
             yield f"{path}.{attribute}: no docstring"
 
