@@ -7,8 +7,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from workbench.datasets.options import Options
-from workbench.datasets.reading import read as read_bytes
+from workbench.datasets.reader import Options
+from workbench.datasets.reader import read as read_bytes
 
 ORIGINALS = Path(__file__).parents[3] / "shared" / "data" / "uci"
 

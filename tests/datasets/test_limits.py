@@ -12,7 +12,8 @@ import pytest
 
 from tests.datasets.helper import columns, read, xlsx
 from workbench import InputError, datasets
-from workbench.datasets import limits, user_file
+from workbench.datasets import user_file
+from workbench.datasets.reader import limits
 
 
 def zipped(members):

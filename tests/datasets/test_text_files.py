@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.datasets.helper import PEOPLE, assert_same, columns, read, said
 from workbench import InputError, datasets
-from workbench.datasets import text
+from workbench.datasets.reader import text
 
 CLEAN = PEOPLE.to_csv(index=False, lineterminator="\n")
 HEAD, BODY = CLEAN.split("\n", 1)

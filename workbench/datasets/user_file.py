@@ -1,21 +1,15 @@
 """A user's file, held in memory so that it stays with its visitor and can travel to a worker."""
 
-import ctypes
 import hashlib
-import io
-import mmap
-import sys
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Self
 
 from workbench.core import InputError
-from workbench.datasets.parallel import side_by_side
 
 MAX_BYTES_FROM_DISK = 500_000_000
 MAX_BYTES_UPLOADED = 50 * 2**20
-_PART_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -48,39 +42,13 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
         size = location.stat().st_size
         if location.is_file():
             _check_size(location.name, size, MAX_BYTES_FROM_DISK)
-            return _read_in_parts(location, size) if size > _PART_BYTES else location.read_bytes()
+            return location.read_bytes()
         cause = "it is not a regular file"
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError) as error:  # a NUL in the name; an unknown ~user
         cause = getattr(error, "strerror", None) or str(error)
     raise InputError(f"file {str(path)!r} cannot be read: {cause}")
-
-
-def _read_in_parts(location: Path, size: int) -> bytes:
-    """Fill one buffer from several threads. First touching its pages is most of the cost."""
-    content = io.BytesIO(bytes(size))
-    _prefer_huge_pages(content)
-
-    def fill(start: int) -> int:
-        with location.open("rb") as file, content.getbuffer() as whole:
-            file.seek(start)
-            return file.readinto(whole[start : start + _PART_BYTES])
-
-    filled = sum(side_by_side(fill, range(0, size, _PART_BYTES)))
-    if not filled == size == location.stat().st_size:
-        raise OSError("it changed while it was being read")
-    return content.getvalue()
-
-
-def _prefer_huge_pages(content: io.BytesIO) -> None:
-    """Give Linux the hint that NumPy gives for its large arrays. Failing changes nothing."""
-    if sys.platform == "linux":
-        with content.getbuffer() as whole:
-            start = ctypes.addressof(ctypes.c_char.from_buffer(whole))
-            spare = -start % mmap.PAGESIZE
-            span = ctypes.c_void_p(start + spare), ctypes.c_size_t(len(whole) - spare)
-            ctypes.CDLL(None).madvise(*span, mmap.MADV_HUGEPAGE)
 
 
 def _check_size(name: str, size: int, most: int) -> None:

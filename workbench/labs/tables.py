@@ -10,8 +10,7 @@ from workbench import datasets
 from workbench.core import InputError
 from workbench.datasets import UserFile
 from workbench.datasets.catalogue import is_here
-from workbench.datasets.options import Options
-from workbench.datasets.reading import Reading, read
+from workbench.datasets.reader import Options, ParsedTable, read
 from workbench.datasets.user_file import MAX_BYTES_FROM_DISK, MAX_BYTES_UPLOADED
 from workbench.labs import settings
 from workbench.labs.lab import Lab
@@ -176,14 +175,14 @@ class TableLab(Lab):
             return None
         return Diagnostics([*reading.warnings, *reading.notes], reading.table.head(_PREVIEW_ROWS))
 
-    def _file_reading(self) -> Reading:
+    def _file_reading(self) -> ParsedTable:
         outcome = self._file_outcome()
         if isinstance(outcome, str):
             raise InputError(outcome)
         return outcome
 
     @shared(reads=TABLE, keep=1)
-    def _file_outcome(self) -> Reading | str:
+    def _file_outcome(self) -> ParsedTable | str:
         # A refusal is remembered too, or each panel would read a large faulty file again.
         if self.file is None:
             return "A file is needed: choose a CSV, TSV, Excel or Parquet one. Links never hold it."

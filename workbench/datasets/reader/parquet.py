@@ -9,12 +9,12 @@ import pyarrow.parquet as pq
 
 from workbench.core import InputError, progress
 from workbench.core.errors import shown
-from workbench.datasets import limits
-from workbench.datasets.cells import trimmed
-from workbench.datasets.columns import Column, Typist
-from workbench.datasets.header import column_names
-from workbench.datasets.options import Options
-from workbench.datasets.remarks import Remarks
+from workbench.datasets.reader import limits
+from workbench.datasets.reader.cells import trimmed
+from workbench.datasets.reader.header import column_names
+from workbench.datasets.reader.options import Options
+from workbench.datasets.reader.remarks import Remarks
+from workbench.datasets.reader.type_inference import Column, Typist
 
 _BATCH_CELLS = 500_000
 

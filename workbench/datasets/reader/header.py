@@ -10,10 +10,10 @@ from typing import NamedTuple
 from workbench.core import InputError
 from workbench.core.errors import shown
 from workbench.datasets.catalogue import ADULT_COLUMNS
-from workbench.datasets.cells import MISSING, MISSING_AMONG_NUMBERS, PADDING
-from workbench.datasets.numerals import numeral
-from workbench.datasets.options import Options
-from workbench.datasets.remarks import Remarks, rows_named
+from workbench.datasets.reader.cells import MISSING, MISSING_AMONG_NUMBERS, PADDING
+from workbench.datasets.reader.numerals import numeral
+from workbench.datasets.reader.options import Options
+from workbench.datasets.reader.remarks import Remarks, rows_named
 
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 20_000

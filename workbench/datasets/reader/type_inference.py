@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from workbench.core import InputError, progress
 from workbench.core.checks import Floats, Ints
 from workbench.core.errors import counted, listed, not_one_of, shown
-from workbench.datasets.cells import (
+from workbench.datasets.reader.cells import (
     MISSING,
     MISSING_AMONG_NUMBERS,
     Cells,
@@ -24,12 +24,12 @@ from workbench.datasets.cells import (
     empty,
     joined,
 )
-from workbench.datasets.header import is_words
-from workbench.datasets.numerals import Numbers, any_numbers, numeral, plain_numbers
-from workbench.datasets.options import Options
-from workbench.datasets.parallel import side_by_side
-from workbench.datasets.records import TOTAL
-from workbench.datasets.remarks import Remarks
+from workbench.datasets.reader.header import is_words
+from workbench.datasets.reader.numerals import Numbers, any_numbers, numeral, plain_numbers
+from workbench.datasets.reader.options import Options
+from workbench.datasets.reader.parallel import side_by_side
+from workbench.datasets.reader.records import TOTAL
+from workbench.datasets.reader.remarks import Remarks
 
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 _SAMPLE = 64

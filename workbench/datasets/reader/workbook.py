@@ -16,11 +16,11 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from workbench.core import InputError, progress
 from workbench.core.checks import Floats
 from workbench.core.errors import listed, not_one_of, shown
-from workbench.datasets import limits
-from workbench.datasets.cells import Grid, trimmed
-from workbench.datasets.header import Header, find_header
-from workbench.datasets.options import Options
-from workbench.datasets.remarks import Remarks
+from workbench.datasets.reader import limits
+from workbench.datasets.reader.cells import Grid, trimmed
+from workbench.datasets.reader.header import Header, find_header
+from workbench.datasets.reader.options import Options
+from workbench.datasets.reader.remarks import Remarks
 
 _BATCH_CELLS = 200_000
 _TRIAL_SECONDS = 60

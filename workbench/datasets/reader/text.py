@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from workbench.core import InputError
 from workbench.core.errors import shown
-from workbench.datasets import limits
-from workbench.datasets.cells import Bytes, as_one_cell
-from workbench.datasets.parallel import side_by_side
+from workbench.datasets.reader import limits
+from workbench.datasets.reader.cells import Bytes, as_one_cell
+from workbench.datasets.reader.parallel import side_by_side
 
 PIECE_BYTES = 1 << 22
 

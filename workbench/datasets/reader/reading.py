@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 
 from workbench.core import InputError
 from workbench.core.errors import counted, listed, shown
-from workbench.datasets import decoding, delimited, unpacking
-from workbench.datasets.cells import Grid, empty
-from workbench.datasets.columns import Column, Typist
-from workbench.datasets.header import Header, column_names
-from workbench.datasets.options import Names, Options, Rows
-from workbench.datasets.records import records
-from workbench.datasets.remarks import Remarks
+from workbench.datasets.reader import decoding, delimited, unpacking
+from workbench.datasets.reader.cells import Grid, empty
+from workbench.datasets.reader.header import Header, column_names
+from workbench.datasets.reader.options import Names, Options, Rows
+from workbench.datasets.reader.records import records
+from workbench.datasets.reader.remarks import Remarks
+from workbench.datasets.reader.type_inference import Column, Typist
 from workbench.datasets.user_file import UserFile, read_bytes
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -30,7 +30,7 @@ class TableWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedTable:
     """A table, what was assumed in reading it, and what looks wrong."""
 
     table: pd.DataFrame
@@ -102,7 +102,7 @@ def read_table(
     return reading.table
 
 
-def read(name: str, content: bytes, options: Options) -> Reading:
+def read(name: str, content: bytes, options: Options) -> ParsedTable:
     """Read a file that is in memory. Nothing of it is written to disk or kept."""
     remarks = Remarks()
     try:
@@ -111,19 +111,19 @@ def read(name: str, content: bytes, options: Options) -> Reading:
         raise InputError(f"Cannot read the file {shown(name)}. {error}") from None
     table = pd.DataFrame(columns, copy=False)
     notes = (_overview(name, table), *remarks.notes(), *_missing_values(columns))
-    return Reading(table, notes, remarks.warnings())
+    return ParsedTable(table, notes, remarks.warnings())
 
 
 def _columns(content: bytes, options: Options, remarks: Remarks) -> dict[str, Any]:
     # The other formats' readers are imported on demand, since most files are text.
     if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or content[4:5] == b"\x15"):
-        from workbench.datasets import parquet
+        from workbench.datasets.reader import parquet
 
         _note_unused(options, (*_TEXT_ONLY, "sheet", "header_row", "skip_rows"), remarks)
         return parquet.columns(content, options, remarks)
     separator = None
     if (is_xlsx := unpacking.is_xlsx(content)) or content.startswith(_OLD_EXCEL):
-        from workbench.datasets import workbook
+        from workbench.datasets.reader import workbook
 
         _note_unused(options, _TEXT_ONLY, remarks)
         if is_xlsx:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import islice
 
 from workbench.core import InputError
-from workbench.datasets.numerals import numeral
-from workbench.datasets.options import SEPARATORS
-from workbench.datasets.remarks import Remarks
-from workbench.datasets.text import Text
+from workbench.datasets.reader.numerals import numeral
+from workbench.datasets.reader.options import SEPARATORS
+from workbench.datasets.reader.remarks import Remarks
+from workbench.datasets.reader.text import Text
 
 NAMES = {character: name for name, character in SEPARATORS.items()}
 NONE = SEPARATORS["none"]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from workbench.core import progress
-from workbench.datasets.cells import Bytes, Cells, buffers, chunks, joined
+from workbench.datasets.reader.cells import Bytes, Cells, buffers, chunks, joined
 
 _LOOKALIKES = str.maketrans(
     {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from workbench.core import InputError
 from workbench.core.errors import listed, shown
-from workbench.datasets.cells import Bytes, as_one_cell
-from workbench.datasets.parallel import side_by_side
-from workbench.datasets.remarks import Remarks
-from workbench.datasets.text import cuts_between_lines, parts
+from workbench.datasets.reader.cells import Bytes, as_one_cell
+from workbench.datasets.reader.parallel import side_by_side
+from workbench.datasets.reader.remarks import Remarks
+from workbench.datasets.reader.text import cuts_between_lines, parts
 
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.
 _MARKS = (

@@ -14,8 +14,8 @@ import numpy as np
 
 from workbench.core import InputError, progress
 from workbench.core.errors import listed
-from workbench.datasets import limits
-from workbench.datasets.remarks import Remarks
+from workbench.datasets.reader import limits
+from workbench.datasets.reader.remarks import Remarks
 
 _CHUNK = 1 << 22
 _TAG = rb"<(?:\w+:)?"

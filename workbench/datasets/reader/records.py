@@ -7,11 +7,11 @@ import numpy as np
 
 from workbench.core import InputError
 from workbench.core.errors import counted
-from workbench.datasets.cells import Grid, Mask, among, buffers, chunks, empty
-from workbench.datasets.header import Header, Row, is_words, numeric_columns
-from workbench.datasets.numerals import numeral
-from workbench.datasets.options import Options
-from workbench.datasets.remarks import Remarks, rows_named
+from workbench.datasets.reader.cells import Grid, Mask, among, buffers, chunks, empty
+from workbench.datasets.reader.header import Header, Row, is_words, numeric_columns
+from workbench.datasets.reader.numerals import numeral
+from workbench.datasets.reader.options import Options
+from workbench.datasets.reader.remarks import Remarks, rows_named
 
 TOTAL = re.compile(
     r"((grand |sub-? ?)?totals?|sum|average|mean|summe|(ins)?gesamt|totale|totaal|suma|итого|всего"

@@ -12,14 +12,14 @@ import pyarrow.csv
 
 from workbench.core import InputError, progress
 from workbench.core.errors import counted, shown
-from workbench.datasets import limits
-from workbench.datasets.cells import PADDING, Cells, Grid, buffers, chunks, empty, trimmed
-from workbench.datasets.header import Header, find_header
-from workbench.datasets.options import Options
-from workbench.datasets.parallel import side_by_side
-from workbench.datasets.remarks import Remarks, rows_named
-from workbench.datasets.separators import NAMES, NONE, find_separator
-from workbench.datasets.text import PIECE_BYTES, Pieces, Text
+from workbench.datasets.reader import limits
+from workbench.datasets.reader.cells import PADDING, Cells, Grid, buffers, chunks, empty, trimmed
+from workbench.datasets.reader.header import Header, find_header
+from workbench.datasets.reader.options import Options
+from workbench.datasets.reader.parallel import side_by_side
+from workbench.datasets.reader.remarks import Remarks, rows_named
+from workbench.datasets.reader.separators import NAMES, NONE, find_separator
+from workbench.datasets.reader.text import PIECE_BYTES, Pieces, Text
 
 _BATCH_CELLS = 20_000  # larger batches keep the garbage collector busy
 _OTHER_FORMATS = re.compile(

@@ -1,0 +1,13 @@
+"""Everything behind `read_table`. Code outside this package imports only the names below.
+
+`reading` picks the format. Text goes through `decoding` and `delimited`, and a sheet through
+`workbook`; both find the `header` and give a grid of cells, from which `records` keeps the rows
+of data. `type_inference` then makes each column numbers or text.
+"""
+
+# There is no `__all__`, which would make these names public.
+from workbench.datasets.reader.options import Options as Options
+from workbench.datasets.reader.reading import ParsedTable as ParsedTable
+from workbench.datasets.reader.reading import TableWarning as TableWarning
+from workbench.datasets.reader.reading import read as read
+from workbench.datasets.reader.reading import read_table as read_table
