@@ -3,6 +3,8 @@
 import gzip
 import io
 import re
+import struct
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -52,6 +54,49 @@ def test_expanded_size_counts(monkeypatch, pack):
     assert len(content) < 10_000
     with pytest.raises(InputError, match="expands to more than"):
         read(content)
+
+
+def understated(content):
+    """Make a zip of one member declare that it holds ten bytes."""
+    content = bytearray(content)
+    struct.pack_into("<I", content, content.rindex(b"PK\x01\x02") + 24, 10)
+    return bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("pack", "cause"),
+    [
+        (gzip.compress, "expands to more than"),
+        (lambda text: zipped({"a.csv": text}), "expands to more than"),
+        (lambda text: understated(zipped({"a.csv": text})), "damaged"),
+        (lambda text: understated(zipped({"xl/workbook.xml": text})), "damaged"),
+    ],
+    ids=["gzip", "zip", "zip that understates", "xlsx that understates"],
+)
+def test_unpacking_stops_at_the_limit(monkeypatch, pack, cause):
+    content = pack(b"1\n" * 10_000_000)
+    monkeypatch.setattr(limits, "MAX_EXPANDED_BYTES", 100_000)
+    read(xlsx(Data=[["a"], [1]]))  # imports the workbook reader, which is not to be measured
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=cause):
+            read(content)
+        assert tracemalloc.get_traced_memory()[1] < 2_000_000
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        gzip.compress(b"a\n1\n") + gzip.compress(b"2\n"),
+        zipped({"in/": "", "in/a.csv": "a\n1\n2\n", "__MACOSX/in/._a.csv": "?"}),
+        zipped({"a.xlsx": xlsx(Data=[["a"], [1], [2]])}),
+    ],
+    ids=["joined gzip files", "zip from a Mac", "zipped workbook"],
+)
+def test_a_packed_table_is_read_whole(content):
+    assert columns(content) == {"a": [1, 2]}
 
 
 @pytest.mark.parametrize("placed", [True, False])

@@ -20,7 +20,7 @@ def test_a_file_selects_itself_and_reports_its_reading():
     assert pickle.loads(pickle.dumps(lab)).data().equals(lab.data())
 
 
-def test_clues_exist_only_for_a_file_that_reads():
+def test_diagnostics_exist_only_for_a_file_that_reads():
     lab = TableLab(dataset="file", file=FILE)
     assert said(lab.clues().remarks, "only by case")
     assert len(lab.clues().rows) == 2

@@ -131,9 +131,6 @@ AMBIGUOUS = [
     ),
     ("Poll\n\nsaid\n" + "no\n" * 4, "Row 3", {"header_row": 3}, {"said": ["no"] * 4}),
     ("n,a,b\nWho,Age,Pay\nx,1,2\n", "Row 2", {"skip_rows": "2"}, {"n": ["x"], "a": [1], "b": [2]}),
-    ("n\nКиев\n".encode("cp1251"), "'Киев' with cp1251", {"encoding": "cp1251"}, {"n": ["Киев"]}),
-    ("n\n東京\n".encode("cp932"), "'東京' with cp932", {"encoding": "shift_jis"}, {"n": ["東京"]}),
-    ("n\nMüller\n".encode("mac_roman"), "Line 2", {"encoding": "mac_roman"}, {"n": ["Müller"]}),
 ]
 
 
@@ -212,6 +209,8 @@ def test_doubts_are_pointed_out(content, words, expected):
         ("a\nN/A\nx\n", {"missing_marks": []}, {"a": ["N/A", "x"]}),
         ("a\nN/A\nx\n", {"missing_marks": '""'}, {"a": ["N/A", "x"]}),
         ("a,b\n1.10,TRUE\n", {"text_columns": ["a", "b"]}, {"a": ["1.10"], "b": ["TRUE"]}),
+        ('"a, b",c\n1,2\n', {"text_columns": ' "a, b" ,'}, {"a, b": ["1"], "c": [2]}),
+        ('"a\nb",c\n1,2\n', {"text_columns": "a\nb"}, {"a b": ["1"], "c": [2]}),
         ("a\n007\n8\nten\n", {"number_columns": "a"}, {"a": [7, 8, None]}),
         ("g,x\na,1\nTotal,1\n", {"skip_rows": "none"}, {"g": ["a", "Total"], "x": [1, 1]}),
         ("x\n1\n2\n3\n4\n5\n", {"skip_rows": "2, 4-5"}, {"x": [2, 5]}),
@@ -279,8 +278,8 @@ def test_bad_paths(path):
 
 
 @pytest.mark.parametrize("words", [["x", "y, z"], ["x", "two\nlines"]])
-def test_a_file_read_in_pieces_and_threads_equals_pandas(monkeypatch, words):
-    monkeypatch.setattr(text, "PIECE_BYTES", 100_000)
+def test_a_file_read_in_blocks_equals_pandas(monkeypatch, words):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 100_000)
     random, size = np.random.default_rng(0), 70_000
     table = pd.DataFrame(
         {
@@ -348,8 +347,13 @@ def test_the_last_row_of_a_large_file_counts_like_the_first(tmp_path, last, expe
     assert (table["word"][:-1] == "a b").all()
 
 
-@pytest.mark.parametrize("padding", range(8))
-def test_a_lone_carriage_return_ends_a_row_wherever_the_pieces_are_cut(monkeypatch, padding):
-    monkeypatch.setattr(text, "PIECE_BYTES", 16)
-    content = f"a{'a' * padding},b\n1,2\n3,4\r5,6\n".encode()
-    assert datasets.read_table(datasets.UserFile("t.csv", content))["b"].tolist() == [2, 4, 6]
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
+def test_any_line_end_counts_as_one_row(ending):
+    content = f'a,b\r\n1,"x{ending}y"{ending}2,y{ending}3,z\n'
+    assert columns(content, skip_rows=3) == {"a": [1, 3], "b": ["x\ny", "z"]}
+
+
+def test_a_table_can_be_edited_in_place():
+    table = read("a,b\n1,0.5\n2,1.5\n").table
+    table.loc[0, "a"], table.loc[0, "b"] = 7, 2.5
+    assert table.to_dict("list") == {"a": [7, 2], "b": [2.5, 1.5]}

@@ -44,7 +44,7 @@ def test_two_tables_need_a_choice():
         read(content, sheet="after")
 
 
-def test_a_hidden_sheet_is_no_rival():
+def test_a_hidden_sheet_needs_no_choice():
     def hide(book):
         book["Lists"].sheet_state = "hidden"
 

@@ -40,9 +40,29 @@ _STUDENT_ZIPS = ("320/student+performance.zip", "student.zip")
 
 @dataclass(frozen=True)
 class Dataset:
-    """A named public table. It ships with the workbench unless it names the `zips` that hold it.
+    """A named public table: an entry of `CATALOGUE`.
 
-    `sha256` is the checksum of its file, before any compression.
+    Attributes
+    ----------
+    title
+        Its name on pages.
+    file
+        The name of its file.
+    credit
+        Its authors, source and licence.
+    rows
+        How many records `load` returns.
+    layout
+        How the file is written. With "counts", each row stands for `count` records.
+    sha256
+        The checksum of the file, before any compression.
+    zips
+        The zip at UCI and the zip inside it that hold the file, or `None` if the table ships.
+
+    Examples
+    --------
+    >>> CATALOGUE["bank"].title, CATALOGUE["bank"].rows
+    ('UCI Bank Marketing', 4521)
     """
 
     title: str
@@ -144,11 +164,29 @@ CATALOGUE = {
         "a9d748ca2570466adbb535057ddc3e370777d616f973223263d9a65daf0ed5eb",
     ),
 }
+"""The `Dataset` for each name that `load` and `fetch` take."""
 
 
 def load(name: str) -> pd.DataFrame:
-    """Return a named table. This never downloads; `fetch` does. Adult keeps "?" as a category.
+    """Return a named table. This never downloads; `fetch` does.
 
+    Parameters
+    ----------
+    name
+        A key of `CATALOGUE`.
+
+    Returns
+    -------
+    DataFrame
+        One row for each record, with no missing values: Adult keeps "?" as a category.
+
+    Raises
+    ------
+    InputError
+        If the table has not been fetched, or its cached copy fails the checksum.
+
+    Examples
+    --------
     >>> load("adult").shape
     (32561, 15)
     """
@@ -162,7 +200,33 @@ def load(name: str) -> pd.DataFrame:
 
 
 def fetch(name: str) -> Path:
-    """Download a named table unless it is already here, and return the path of its file."""
+    """Download a named table into the cache, unless it ships or is there already.
+
+    Parameters
+    ----------
+    name
+        A key of `CATALOGUE`.
+
+    Returns
+    -------
+    Path
+        The table's file.
+
+    Raises
+    ------
+    InputError
+        If the download fails or has the wrong checksum, or the cache cannot be written.
+
+    Notes
+    -----
+    The environment variable `WORKBENCH_CACHE` names another cache folder, and
+    `WORKBENCH_DATA_URL` a mirror with UCI's layout.
+
+    Examples
+    --------
+    >>> fetch("linnerud").name
+    'linnerud.csv'
+    """
     entry = CATALOGUE[checks.one_of("dataset", name, CATALOGUE)]
     if entry.download is None:
         return bundled("data") / entry.file

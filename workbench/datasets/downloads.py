@@ -19,9 +19,24 @@ _TIMEOUT_SECONDS = 15
 
 @dataclass(frozen=True)
 class Download:
-    """Where a file is: `member` of the zip `inner`, itself inside the zip `archive`.
+    """Where to get a table that does not ship. UCI keeps each in a zip inside a zip.
 
-    The checksum is the member's, because copies of the outer zips differ.
+    Attributes
+    ----------
+    archive
+        The outer zip's path on the server.
+    inner
+        The name of the zip inside it.
+    member
+        The name of the table's file in the inner zip.
+    sha256
+        The checksum of that file, since copies of the zips differ.
+
+    Examples
+    --------
+    >>> from workbench.datasets import CATALOGUE
+    >>> CATALOGUE["bank-full"].download.archive
+    '222/bank+marketing.zip'
     """
 
     archive: str
@@ -67,7 +82,7 @@ def cached(name: str, download: Download) -> Path:
         )
     raise InputError(
         f"dataset {name!r} has not been downloaded. Run `workbench data fetch {name}`. "
-        f"{_by_hand(download)}"
+        f"{_offline_advice(download)}"
     )
 
 
@@ -78,7 +93,7 @@ def fetch(download: Download) -> Path:
     folder = cache_folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        # Working in a folder of its own leaves nothing half-written, whoever else is fetching.
+        # Writing elsewhere and then renaming means that no process sees a half-written file.
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             content = _from_cached_archive(download) or _from_network(download, Path(scratch))
             (ready := Path(scratch, download.member)).write_bytes(content)
@@ -94,7 +109,7 @@ def _matches(content: bytes, download: Download) -> bool:
     return hashlib.sha256(content).hexdigest() == download.sha256
 
 
-def _by_hand(download: Download) -> str:
+def _offline_advice(download: Download) -> str:
     return (
         f"Without a network here, download {download.url} elsewhere, and put that zip in "
         f"{cache_folder()} and fetch again, or put {download.member} (from {download.inner} "
@@ -129,7 +144,7 @@ def _from_network(download: Download, scratch: Path) -> bytes:
 
     archive = scratch / "archive.zip"
     downloader = pooch.HTTPDownloader(
-        progressbar=_Meter(download.member), chunk_size=1 << 15, timeout=_TIMEOUT_SECONDS
+        progressbar=_ProgressBar(download.member), chunk_size=1 << 15, timeout=_TIMEOUT_SECONDS
     )
     try:
         downloader(download.url, str(archive), None)
@@ -152,15 +167,15 @@ def _from_network(download: Download, scratch: Path) -> bytes:
 
 
 def _failed(download: Download, cause: str) -> InputError:
-    return InputError(f"Cannot download {download.member}: {cause}. {_by_hand(download)}")
+    return InputError(f"Cannot download {download.member}: {cause}. {_offline_advice(download)}")
 
 
 class _TooLarge(Exception):
     pass
 
 
-class _Meter:
-    """The progress bar that pooch drives. It reports onwards, and stops an endless download."""
+class _ProgressBar:
+    """Passes pooch's progress to `progress.report`, and stops a download that is too large."""
 
     def __init__(self, name: str) -> None:
         self.total = self._done = 0

@@ -14,7 +14,27 @@ MAX_BYTES_UPLOADED = 50 * 2**20
 
 @dataclass(frozen=True)
 class UserFile:
-    """A file's name and bytes. Two are equal when their names and checksums are."""
+    """A file held in memory, for `read_table` or a lab's `file` setting.
+
+    Two are equal when their names and checksums are.
+
+    Parameters
+    ----------
+    name
+        What messages call the file. It is never used as a path.
+    content
+        The file's bytes.
+
+    Attributes
+    ----------
+    sha256
+        The checksum of the bytes, in hexadecimal.
+
+    Examples
+    --------
+    >>> UserFile("ages.csv", b"age\\n31\\n")
+    UserFile(name='ages.csv')
+    """
 
     name: str
     content: bytes = field(repr=False, compare=False)
@@ -25,12 +45,36 @@ class UserFile:
 
     @classmethod
     def from_path(cls, path: str | PathLike[str]) -> Self:
-        """Read a file from disk, refusing one that is too large."""
+        """Read a file from disk.
+
+        Parameters
+        ----------
+        path
+            A regular file of at most 500 MB.
+
+        Returns
+        -------
+        UserFile
+            The file, named without its folder.
+        """
         return cls(Path(path).name, read_bytes(path))
 
     @classmethod
     def from_upload(cls, name: str, content: bytes) -> Self:
-        """Take a file from a browser, whose own size check cannot be trusted."""
+        """Take a file from a browser, whose own size check cannot be trusted.
+
+        Parameters
+        ----------
+        name
+            The name that the browser gave.
+        content
+            The file's bytes, at most 50 MiB.
+
+        Returns
+        -------
+        UserFile
+            The file.
+        """
         _check_size(name, len(content), MAX_BYTES_UPLOADED)
         return cls(name, content)
 
@@ -51,6 +95,6 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
     raise InputError(f"file {str(path)!r} cannot be read: {cause}")
 
 
-def _check_size(name: str, size: int, most: int) -> None:
-    if size > most:
-        raise InputError(f"file {name!r} has {size:,} bytes; the limit is {most:,}")
+def _check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"file {name!r} has {size:,} bytes; the limit is {limit:,}")

@@ -17,9 +17,11 @@ from workbench.labs.lab import Lab
 from workbench.labs.parts import part, shared
 from workbench.labs.summary import Diagnostics
 
+__all__ = ["TABLE", "TableLab", "dataset_setting"]
+
 _OPTIONS = tuple(option.name for option in fields(Options))
-# What `TableLab.data` reads, for the `reads` of whatever calls it.
 TABLE: tuple[str, ...] = ("dataset", "file", *_OPTIONS)
+"""The settings that `TableLab.data` reads. Put them in the `reads` of any method that calls it."""
 _PREVIEW_ROWS = 8
 _WITH_FILE: settings.When = {"dataset": ("file",)}
 _READING: dict[str, Any] = {"group": "Reading the file", "advanced": True, "when": _WITH_FILE}
@@ -32,9 +34,30 @@ def dataset_setting(
     group: str = "Data",
     when: settings.When | None = None,
 ) -> Any:
-    """Declare the choice of table. A lab repeats this to place it, narrow it or add `when`.
+    """Declare a `TableLab`'s `dataset` setting again, to change its default, choices or place.
 
-    The user's own file is always on offer.
+    Parameters
+    ----------
+    default
+        The table that the lab opens on.
+    among
+        The keys of `datasets.CATALOGUE` to offer. "file", the user's own, is always offered.
+    group
+        The heading that it stands under in the form.
+    when
+        It applies only while each of these settings has one of its listed values.
+
+    Returns
+    -------
+    Any
+        The setting, to assign to `dataset` in the lab's class.
+
+    Examples
+    --------
+    >>> class Banks(TableLab):
+    ...     dataset = dataset_setting("bank", among=["bank", "bank-full"])
+    >>> list(Banks.settings()["dataset"].options)
+    ['bank', 'bank-full', 'file']
     """
     named = {name: datasets.CATALOGUE[name].title for name in among if name != "file"}
     return settings.choice(
@@ -48,7 +71,32 @@ def dataset_setting(
 
 
 class TableLab(Lab):
-    """A lab whose input is a table."""
+    """A lab whose input is a table: a named public one, or the user's own file.
+
+    A subclass calls `data`, and passes `data_warnings` and `data_notes` on in its summary. It
+    inherits the settings that choose and read the table, and a `preview` of the first rows.
+
+    Parameters
+    ----------
+    **settings
+        The values that differ from the defaults. `dataset` is a key of `datasets.CATALOGUE`, or
+        "file" to read `file`. The options of `datasets.read_table` are settings too.
+
+    Examples
+    --------
+    >>> from workbench.labs import Summary, Value
+    >>> class Size(TableLab):
+    ...     key = "size"
+    ...
+    ...     def summary(self):
+    ...         rows = Value("Rows", len(self.data()))
+    ...         answer = f"It has {rows.text} rows."
+    ...         return Summary(answer, {"rows": rows}, self.data_warnings(), self.data_notes())
+    >>> Size(dataset="linnerud").summary().answer
+    'It has 20 rows.'
+    >>> Size(dataset="file", file=UserFile("ages.csv", b"age\\n31\\n47\\n")).summary().answer
+    'It has 2 rows.'
+    """
 
     dataset: str = dataset_setting()
     file: UserFile | None = settings.file(
@@ -71,7 +119,7 @@ class TableLab(Lab):
         "",
         max_length=40,
         label="Encoding",
-        help="Such as utf-8, cp1252, cp1251 or shift_jis. Blank: detect it.",
+        help="Such as cp1250, cp1251 or shift_jis. Blank: Unicode, or else cp1252.",
         **_READING,
     )
     separator: str = settings.choice(
@@ -138,13 +186,22 @@ class TableLab(Lab):
 
     @shared(reads=TABLE, keep=1)
     def data(self) -> pd.DataFrame:
-        """Return the chosen table.
+        """Read the chosen table, once for each choice of the settings in `TABLE`.
 
-        Column names are distinct texts. Each column is int64, float64 or text, and in a user's
-        file the last two may hold NaN for missing values.
+        Returns
+        -------
+        DataFrame
+            The table, which later calls share, so do not change it. Column names are distinct
+            texts. Each column is int64, float64 or text, and in a user's file the last two may
+            hold NaN for missing values.
+
+        Raises
+        ------
+        InputError
+            If the file is absent or cannot be read, or the named table has not been fetched.
         """
         if self.dataset == "file":
-            return self._file_reading().table
+            return self._parsed_file().table
         if not is_here(self.dataset):
             # A visitor starts no download, and is not told the server's paths.
             entry = datasets.CATALOGUE[self.dataset]
@@ -155,34 +212,59 @@ class TableLab(Lab):
         return datasets.load(self.dataset)
 
     def data_notes(self) -> list[str]:
-        """Return the table's credit, or whatever was assumed in reading it."""
+        """Say where the table comes from, for the summary's notes.
+
+        Returns
+        -------
+        list of str
+            A named table's credit, or whatever was assumed in reading the user's file.
+        """
         if self.dataset == "file":
-            return list(self._file_reading().notes)
+            return list(self._parsed_file().notes)
         entry = datasets.CATALOGUE[self.dataset]
         return [f"Data: {entry.title}; {entry.credit}."]
 
     def data_warnings(self) -> list[str]:
-        """Return what looks wrong with the table. The named ones are clean."""
-        return list(self._file_reading().warnings) if self.dataset == "file" else []
+        """Say what looks wrong with the table, for the summary's warnings.
+
+        Returns
+        -------
+        list of str
+            The reader's warnings about the user's file. A named table has none.
+        """
+        return list(self._parsed_file().warnings) if self.dataset == "file" else []
 
     @part("First rows of the table", reads=TABLE, when={"dataset": (*datasets.CATALOGUE, "file")})
     def preview(self) -> pd.DataFrame:
+        """Show how the table was read.
+
+        Returns
+        -------
+        DataFrame
+            Its first eight rows. They are raw data, with no privacy.
+        """
         return self.data().head(_PREVIEW_ROWS)
 
     def clues(self) -> Diagnostics | None:
-        """Return how the user's file was read, which may be why the lab refuses it."""
-        if not self.meets(_WITH_FILE) or isinstance(reading := self._file_outcome(), str):
-            return None
-        return Diagnostics([*reading.warnings, *reading.notes], reading.table.head(_PREVIEW_ROWS))
+        """Give the diagnostics of the user's file, whose reading may be why the lab refuses it.
 
-    def _file_reading(self) -> ParsedTable:
-        outcome = self._file_outcome()
+        Returns
+        -------
+        Diagnostics or None
+            The reader's warnings and notes, with the first rows. `None` if no file was read.
+        """
+        if not self.meets(_WITH_FILE) or isinstance(parsed := self._parsed_file_or_error(), str):
+            return None
+        return Diagnostics([*parsed.warnings, *parsed.notes], parsed.table.head(_PREVIEW_ROWS))
+
+    def _parsed_file(self) -> ParsedTable:
+        outcome = self._parsed_file_or_error()
         if isinstance(outcome, str):
             raise InputError(outcome)
         return outcome
 
     @shared(reads=TABLE, keep=1)
-    def _file_outcome(self) -> ParsedTable | str:
+    def _parsed_file_or_error(self) -> ParsedTable | str:
         # A refusal is remembered too, or each panel would read a large faulty file again.
         if self.file is None:
             return "A file is needed: choose a CSV, TSV, Excel or Parquet one. Links never hold it."

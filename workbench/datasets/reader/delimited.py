@@ -3,23 +3,20 @@
 import io
 import re
 from itertools import islice, pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from workbench.core import InputError, progress
 from workbench.core.errors import counted, shown
 from workbench.datasets.reader import limits
-from workbench.datasets.reader.cells import PADDING, Cells, Grid, buffers, chunks, empty, trimmed
+from workbench.datasets.reader.cells import PADDING, Grid, empty, trimmed
 from workbench.datasets.reader.header import Header, find_header
 from workbench.datasets.reader.options import Options
-from workbench.datasets.reader.parallel import side_by_side
 from workbench.datasets.reader.remarks import Remarks, rows_named
 from workbench.datasets.reader.separators import NAMES, NONE, find_separator
-from workbench.datasets.reader.text import PIECE_BYTES, Pieces, Text
+from workbench.datasets.reader.text import BLOCK_BYTES, Blocks, Text
 
 _BATCH_CELLS = 20_000  # larger batches keep the garbage collector busy
 _OTHER_FORMATS = re.compile(
@@ -33,16 +30,16 @@ def split(content: bytes, options: Options, remarks: Remarks) -> tuple[Header, G
         raise InputError("It holds HTML, XML or JSON. Save the table as CSV, .xlsx or Parquet.")
     separator = options.separator or find_separator(content, remarks)
     if separator == " ":
-        content = re.sub(rb"(?m)^ +|(?<! ) +\r?$", b"", content.replace(b"\t", b" "))
+        content = re.sub(rb"(?m)^ +|(?<! ) +$", b"", content.replace(b"\t", b" "))
     if separator != NONE:
         remarks.note(f"The separator is the {NAMES[separator]}.")
     text = Text(content, separator)
-    pieces = text.pieces()
-    if pieces is None and separator == "\t":  # TSV proper has no quoting
+    blocks = text.blocks()
+    if blocks is None and separator == "\t":  # TSV proper has no quoting
         remarks.warn("Some quotation marks do not pair up, so all were kept as part of the cells.")
         text = Text(content, separator, quoted=False)
-        pieces = text.pieces()
-    if pieces is None:
+        blocks = text.blocks()
+    if blocks is None:
         raise text.quoting_error()
     header = find_header(text.rows(), options, remarks)
     if (
@@ -54,91 +51,93 @@ def split(content: bytes, options: Options, remarks: Remarks) -> tuple[Header, G
             "It was read as one column, since each row is in quotation marks or holds no "
             "separator. If that is wrong, split the column in a spreadsheet, or set separator."
         )
-    return header, _body(text, pieces, header, options, remarks), separator
+    return header, _body(text, blocks, header, options, remarks), separator
 
 
-def _body(text: Text, pieces: Pieces, header: Header, options: Options, remarks: Remarks) -> Grid:
+def _body(text: Text, blocks: Blocks, header: Header, options: Options, remarks: Remarks) -> Grid:
     stream = io.BytesIO(text.content)
     for _ in islice(text.rows(stream), header.start - 1):
         pass
     offset = stream.tell()
     numbered = enumerate(text.rows(stream), header.start)
-    first = next((row for number, row in numbered if _holds(row) and not options.skips(number)), [])
-    body = _Body(text, header.names or ["?"] * len(first), header.start, options)
-    limits.check_shape(text.line_count(), max(body.width, len(first)))
-    spans = list(pairwise([offset, *(cut for cut in pieces.cuts if cut > offset)]))
-    quick = len(first) >= body.needed and text.separator != " " and not pieces.padded
-    tables = side_by_side(
-        lambda span: _even_rows(text, span, len(first), pieces.has_quotes) if quick else None, spans
+    first = next(
+        (row for number, row in numbered if _has_value(row) and not options.skips(number)), []
     )
+    body = _Body(text, header.names or ["?"] * len(first), header.start, options)
+    limits.check_shape(text.content.count(b"\n"), max(body.width, len(first)))
+    spans = list(pairwise([offset, *(cut for cut in blocks.cuts if cut > offset)]))
+    try_arrow = len(first) >= body.min_width and text.separator != " " and not blocks.padded
+    # Block by block, so that one ragged row sends only its own block down the slow path.
     for span in progress.steps(spans, "Splitting the file"):
-        table = tables.pop(0)
-        if table is None or not body.add_even(table):
-            body.add_uneven(io.BytesIO(text.content[slice(*span)]))
-    return body.grid(remarks, has_quotes=pieces.has_quotes)
+        block = text.content[slice(*span)]
+        table = (
+            _uniform_rows(block, text.separator, len(first), blocks.has_quotes)
+            if try_arrow
+            else None
+        )
+        if table is None or not body.add_uniform(table):
+            body.add_ragged(io.BytesIO(block))
+    return body.grid(remarks)
 
 
 class _Body:
-    """Gathers a text's rows, piece by piece, into columns as many as the header's cells."""
+    """Gathers a text's rows, block by block, into one column for each cell of the header."""
 
     def __init__(self, text: Text, names: list[str], start: int, options: Options) -> None:
         self._text, self._options = text, options
         self.width = len(names)
         # Empty cells at the end of the header may be a mere trailing separator.
-        self.needed = max(place for place, name in enumerate(names, 1) if name)
+        self.min_width = max(place for place, name in enumerate(names, 1) if name)
         self._start = self._next = start
-        self._chunks: list[Any] = [[] for _ in names]
+        self._chunks: list[list[pa.Array]] = [[] for _ in names]
         self._short: dict[int, int] = {}
         self._long: list[int] = []
-        self._some_fit = False
+        self._has_full_row = False
 
-    def add_even(self, table: pa.Table) -> bool:
+    def add_uniform(self, table: pa.Table) -> bool:
         """Add rows of one length, unless they have values beyond the last column."""
         if not all(empty(trimmed(extra)).all() for extra in table.columns[self.width :]):
             return False
         blank = pa.repeat("", len(table)) if table.num_columns < self.width else None
-        for place, pieces in enumerate(self._chunks):
-            pieces.extend(table[place].chunks if place < table.num_columns else [blank])
-        self._some_fit |= table.num_columns == self.width
+        for place, chunks in enumerate(self._chunks):
+            chunks.extend(table[place].chunks if place < table.num_columns else [blank])
+        self._has_full_row |= table.num_columns == self.width
         self._next += len(table)
         return True
 
-    def add_uneven(self, stream: io.BytesIO) -> None:
+    def add_ragged(self, stream: io.BytesIO) -> None:
         """Add rows one by one, which is slower but knows the length of each."""
         rows = self._text.rows(stream)
         while batch := list(islice(rows, max(50, _BATCH_CELLS // self.width))):
             progress.report()
             for number, row in enumerate(batch, self._next):
                 if len(row) == self.width:
-                    self._some_fit = True
+                    self._has_full_row = True
                 else:
                     self._check_length(number, row)
                     row[:] = row[: self.width] + [""] * (self.width - len(row))
-            for pieces, cells in zip(self._chunks, zip(*batch, strict=True), strict=True):
-                pieces.append(pa.array(cells, pa.string()))
+            for chunks, cells in zip(self._chunks, zip(*batch, strict=True), strict=True):
+                chunks.append(pa.array(cells, pa.string()))
             self._next += len(batch)
 
-    def grid(self, remarks: Remarks, *, has_quotes: bool) -> Grid:
-        """Return all the rows. The pieces are freed as each column is trimmed."""
-        if self._long and self._some_fit:
+    def grid(self, remarks: Remarks) -> Grid:
+        """Return all the rows. A column's chunks are freed as soon as they are joined."""
+        if self._long and self._has_full_row:
             remarks.warn(
                 f"Unlike the others, {rows_named(self._long)} ran past the last column, with empty "
                 f"cells. A {NAMES[self._text.separator]} inside a cell would have moved the values "
                 "after it."
             )
-        columns = self._chunks
-
-        def finish(place: int) -> None:
-            cells = trimmed(pa.chunked_array(columns[place], pa.string()))
-            columns[place] = _with_line_feeds(cells) if has_quotes else cells
-
-        side_by_side(finish, range(self.width), rows=self._next - self._start)
+        columns = [
+            trimmed(pa.chunked_array(self._chunks.pop(0), pa.string()))
+            for _ in progress.steps(range(self.width), "Splitting the file")
+        ]
         return Grid(columns, np.arange(self._start, self._next, dtype=np.int64), short=self._short)
 
     def _check_length(self, number: int, row: list[str]) -> None:
-        if not _holds(row) or self._options.skips(number):
+        if not _has_value(row) or self._options.skips(number):
             return
-        if _holds(row[self.width :]):
+        if _has_value(row[self.width :]):
             separator = self._text.separator
             raise InputError(
                 f"Row {number} has {counted(len(row), 'cell')} where the table has {self.width:,}: "
@@ -147,21 +146,21 @@ class _Body:
             )
         if len(row) > self.width:
             self._long.append(number)
-        elif len(row) < self.needed:
+        elif len(row) < self.min_width:
             self._short[number] = len(row)
 
 
-def _even_rows(text: Text, span: tuple[int, int], width: int, has_quotes: bool) -> pa.Table | None:
+def _uniform_rows(block: bytes, separator: str, width: int, has_quotes: bool) -> pa.Table | None:
     """Split with Arrow, which is fast but needs rows of one length and no space before a quote."""
     names = [str(place) for place in range(width)]
     try:
         return pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text.content)[slice(*span)]),
+            pa.BufferReader(block),
             pyarrow.csv.ReadOptions(
-                column_names=names, block_size=4 * PIECE_BYTES, use_threads=False
+                column_names=names, block_size=4 * BLOCK_BYTES, use_threads=False
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=text.separator,
+                delimiter=separator,
                 quote_char='"' if has_quotes else False,
                 newlines_in_values=has_quotes,
                 ignore_empty_lines=False,
@@ -174,11 +173,5 @@ def _even_rows(text: Text, span: tuple[int, int], width: int, has_quotes: bool) 
         return None
 
 
-def _holds(cells: list[str]) -> bool:
+def _has_value(cells: list[str]) -> bool:
     return any(cell.strip(PADDING) for cell in cells)
-
-
-def _with_line_feeds(cells: Cells) -> Cells:
-    if any(buffers(chunk)[1].min(initial=255) <= ord("\r") for chunk in chunks(cells)):
-        return pc.replace_substring(cells, "\r\n", "\n")
-    return cells

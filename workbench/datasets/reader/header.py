@@ -47,7 +47,7 @@ class Header:
 
     names: list[str] | None
     start: int
-    adult: bool = False
+    adult: bool = False  # the file is UCI Adult, which has no header of its own
 
 
 def find_header(rows: Iterable[Sequence[str]], options: Options, remarks: Remarks) -> Header:
@@ -74,7 +74,7 @@ def find_header(rows: Iterable[Sequence[str]], options: Options, remarks: Remark
     place, named = _guess(sample, remarks)
     first = sample[place]
     if titles := sample[:place]:
-        # A title that nothing sets apart could have been the header, or data.
+        # Unless a blank row or a comment sign sets it apart, a title may be the header or data.
         last = titles[-1]
         apart = last.at(0).startswith(("#", "sep=")) or (
             last.number + 1 < first.number and (last.filled < first.filled or last.filled == 1)
@@ -158,8 +158,9 @@ def _guess(sample: list[Row], remarks: Remarks) -> tuple[int, bool]:
             )
         _check_words_are_names(sample[place], sample[place + 1 :], remarks)
         return place, True
-    # Names are words above numbers. Titles and group names are fewer, and come before them.
-    fullest = max(plain, key=_variety)
+    # The header has words above the columns of numbers. Titles and group names come before it,
+    # and have fewer distinct cells.
+    fullest = max(plain, key=_distinct_cells)
     labels = [
         row
         for row in sample[: sample.index(fullest) + 1]
@@ -167,8 +168,10 @@ def _guess(sample: list[Row], remarks: Remarks) -> tuple[int, bool]:
         and (row.filled >= min(2, width) or not row.at(0))
     ]
     if labels:
-        place = sample.index(max(labels, key=lambda row: (not _is_comment(row), _variety(row))))
-        # Rows of data above it would make it a later row with a word in place of a number.
+        place = sample.index(
+            max(labels, key=lambda row: (not _is_comment(row), _distinct_cells(row)))
+        )
+        # With data above it, it is no header but a record with a word in place of a number.
         if not any(_is_data(row, numeric, width) for row in sample[:place]):
             return _after_titles(sample, place, numeric, width), True
     first = next(row for row in plain if row.filled * 2 > width or _has_number(row, numeric))
@@ -187,7 +190,7 @@ def _may_be_names(row: Row, width: int) -> bool:
     return row.at(0).startswith("# ") and ":" not in row.at(0) and row.filled == width
 
 
-def _variety(row: Row) -> int:
+def _distinct_cells(row: Row) -> int:
     return len(set(row.cells) - {""})
 
 
@@ -196,7 +199,7 @@ def _has_number(row: Row, numeric: list[int]) -> bool:
 
 
 def _is_data(row: Row, numeric: list[int], width: int) -> bool:
-    # "Rows, 120" above a wider table is a detail of the export.
+    # A pair such as "Rows, 120" above a wider table describes the export, and is not data.
     return _has_number(row, numeric) and (row.filled > 2 or row.filled == width)
 
 
@@ -217,7 +220,7 @@ def _after_titles(sample: list[Row], place: int, numeric: list[int], width: int)
         if _is_data(row, numeric, width):
             break
         apart = row.number > sample[later - 1].number + 1 or (
-            any(map(numeral, sample[place].cells)) and _variety(row) == width
+            any(map(numeral, sample[place].cells)) and _distinct_cells(row) == width
         )
         if apart and all(is_words(row.at(column)) for column in numeric):
             place = later
@@ -225,6 +228,7 @@ def _after_titles(sample: list[Row], place: int, numeric: list[int], width: int)
 
 
 def _check_words_are_names(first: Row, body: list[Row], remarks: Remarks) -> None:
+    """Refuse a header whose names all recur as values below it, and warn if some do."""
     others = [row for row in body if row.cells != first.cells or first.filled == 1]
     again = [
         cell
@@ -241,6 +245,7 @@ def _check_words_are_names(first: Row, body: list[Row], remarks: Remarks) -> Non
 
 
 def _numbers_are_names(first: Row, body: list[Row], numeric: list[int], remarks: Remarks) -> bool:
+    """Say whether a first row of numbers is names (years, or 0, 1, 2), or refuse if unclear."""
     top = [first.at(column) for column in numeric if numeral(first.at(column))]
     below = [row.at(column) for row in body for column in numeric if numeral(row.at(column))]
     distinct = len(set(top)) == len(top)

@@ -19,9 +19,9 @@ def check_shape(rows: int, columns: int, *, workbook: bool = False) -> None:
     """Refuse too many columns or cells, empty ones included."""
     if columns > MAX_COLUMNS:
         raise InputError(f"It has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
-    most = MAX_WORKBOOK_CELLS if workbook else MAX_CELLS
-    if rows * columns > most:
+    limit = MAX_WORKBOOK_CELLS if workbook else MAX_CELLS
+    if rows * columns > limit:
         advice = " Clear any stray cells far from the table, or save it as CSV." if workbook else ""
         raise InputError(
-            f"It spans {rows:,} rows and {columns:,} columns; the limit is {most:,} cells.{advice}"
+            f"It spans {rows:,} rows and {columns:,} columns; the limit is {limit:,} cells.{advice}"
         )

@@ -1,7 +1,6 @@
 """What a user may say about a file, where the reader cannot tell."""
 
 import codecs
-import csv
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Self
 
 from workbench.core import InputError, checks
 from workbench.core.errors import not_one_of, shown
+from workbench.core.typed import parse_names
 
 # "none" is a character that tables do not hold, so that each line is one cell.
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " ", "none": "\x1f"}
@@ -103,7 +103,8 @@ def _names(name: str, value: Names) -> tuple[str, ...] | None:
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     if isinstance(value, str):
-        value = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True))
+        # A line break in a column's name is read as a space, so it is one here too.
+        value = parse_names(" ".join(value.splitlines()))
     if not isinstance(value, Iterable):
         raise InputError(f"{name} must be a list of texts, got {shown(value)}")
     return tuple(text for item in value if (text := str(item).strip()))

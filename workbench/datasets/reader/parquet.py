@@ -14,7 +14,7 @@ from workbench.datasets.reader.cells import trimmed
 from workbench.datasets.reader.header import column_names
 from workbench.datasets.reader.options import Options
 from workbench.datasets.reader.remarks import Remarks
-from workbench.datasets.reader.type_inference import Column, Typist
+from workbench.datasets.reader.type_inference import Column, TypeInference
 
 _BATCH_CELLS = 500_000
 
@@ -23,11 +23,11 @@ def columns(content: bytes, options: Options, remarks: Remarks) -> dict[str, Any
     """Return each column's values: numbers as they are stored, and everything else as text."""
     try:
         table = _table(content, remarks)
-        typist = Typist(np.arange(1, table.num_rows + 1), options, remarks)
+        inference = TypeInference(np.arange(1, table.num_rows + 1), options, remarks)
         names = column_names(table.column_names, remarks)
-        typist.check_names(names)
+        inference.check_names(names)
         return {
-            name: _values(name, table[place], typist)
+            name: _values(name, table[place], inference)
             for place, name in enumerate(progress.steps(names, "Reading the columns"))
         }
     except InputError:
@@ -38,7 +38,7 @@ def columns(content: bytes, options: Options, remarks: Remarks) -> dict[str, Any
 
 def _table(content: bytes, remarks: Remarks) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(content))
-    # The index of each column is left alone: asking for a damaged one ends the process.
+    # Only row groups are measured: asking for a damaged column's metadata ends the process.
     groups = [file.metadata.row_group(place) for place in range(file.num_row_groups)]
     rows, leaves = sum(group.num_rows for group in groups), list(file.schema)
     limits.check_shape(rows, len(leaves))
@@ -47,7 +47,7 @@ def _table(content: bytes, remarks: Remarks) -> pa.Table:
     wanted = _wanted(file.schema_arrow, remarks)
     if not wanted or not rows:
         raise InputError("It holds no data.")
-    # A text that many rows repeat is stored once. It stays so until its total size is known.
+    # A text that many rows repeat is stored once. Keep it so until its expanded size is checked.
     texts = {leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"}
     coded = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts.intersection(wanted))
     try:
@@ -55,7 +55,7 @@ def _table(content: bytes, remarks: Remarks) -> pa.Table:
     except (OSError, pa.ArrowNotImplementedError) as error:
         if "not yet implemented" not in str(error).lower():
             raise
-    return _in_batches(file, wanted, 256)  # Arrow cannot do that for delta-coded text
+    return _in_batches(file, wanted, 256)  # Arrow has no dictionaries for delta-coded text
 
 
 def _in_batches(file: pq.ParquetFile, wanted: list[str], rows: int) -> pa.Table:
@@ -97,8 +97,8 @@ def _decoded(cells: pa.Array) -> pa.Array:
     return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
 
-def _values(name: str, cells: pa.ChunkedArray, typist: Typist) -> Any:
-    kind, options = cells.type, typist.options
+def _values(name: str, cells: pa.ChunkedArray, inference: TypeInference) -> Any:
+    kind, options = cells.type, inference.options
     whole = pa.types.is_integer(kind)
     numeric = whole or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     if numeric and name not in options.text_columns:
@@ -106,15 +106,15 @@ def _values(name: str, cells: pa.ChunkedArray, typist: Typist) -> Any:
             target = pa.int64() if whole and not cells.null_count else pa.float64()
             # Arrow turns decimals into the nearest float only by way of text.
             exact = cells.cast(pa.string()) if pa.types.is_decimal(kind) else cells
-            return typist.finished_numbers(name, exact.cast(target).to_numpy().copy())
+            return inference.mark_missing(name, exact.cast(target).to_numpy().copy())
         except pa.ArrowInvalid:
-            typist.remarks.note("Kept {columns} as text, since numbers would lose digits.", name)
+            inference.remarks.note("Kept {columns} as text, since numbers would lose digits.", name)
     elif not numeric and "string" not in str(kind):
-        typist.remarks.note("Read the dates, times or truth values of {columns} as text.", name)
+        inference.remarks.note("Read the dates, times or truth values of {columns} as text.", name)
     texts = cells.cast(pa.string()).fill_null("")
     if pa.types.is_timestamp(kind):
         texts = pc.replace_substring_regex(texts, r"( 00:00:00)?(\.0+)?$", "")
     column = Column(name, trimmed(texts))
     if name in options.number_columns:
-        return typist.typed([column], None)[name]
-    return typist.text(column)
+        return inference.infer([column], None)[name]
+    return inference.text(column)

@@ -18,7 +18,8 @@ from workbench.datasets.reader.header import Header, column_names
 from workbench.datasets.reader.options import Names, Options, Rows
 from workbench.datasets.reader.records import records
 from workbench.datasets.reader.remarks import Remarks
-from workbench.datasets.reader.type_inference import Column, Typist
+from workbench.datasets.reader.type_inference import Column, TypeInference
+from workbench.datasets.reader.xlsx_check import check_xlsx
 from workbench.datasets.user_file import UserFile, read_bytes
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -26,7 +27,16 @@ _TEXT_ONLY = ("encoding", "separator", "pad_rows")
 
 
 class TableWarning(UserWarning):
-    """A table was read, but something about it should be checked."""
+    """A table was read, but something about it should be checked.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=TableWarning):
+    ...     table = read_table(UserFile("twice.csv", b"age,age\\n31,47\\n"))
+    >>> table.attrs["warnings"]
+    ("Some columns share a name; the later ones are now 'age (2)'.",)
+    """
 
 
 @dataclass(frozen=True)
@@ -54,24 +64,58 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file into columns of int64, float64 or text.
 
-    What was assumed is in the table's `attrs["notes"]`. What looks wrong is in
-    `attrs["warnings"]`, and is issued as a `TableWarning`. A file that could be read in two ways
-    raises `InputError`, naming the option that settles it. Rows and sheets count from 1.
+    An option left at `None` is worked out from the file. Rows and sheets count from 1, as in a
+    spreadsheet. A list may also be given as one text, with commas.
 
-    Args:
-        path: The file. Its contents decide its format, not its name.
-        sheet: A workbook's sheet, by name or number.
-        encoding: A text file's encoding, such as "cp1251".
-        separator: "comma", "semicolon", "tab", "bar", "space" or "none", or the character.
-        decimal_mark: "point" or "comma", or the character. The other one groups thousands.
-        header_row: The row that names the columns, or 0 if none does.
-        skip_rows: Rows to leave out, as `[2, 40]` or "2, 40-42", in place of the reader's own
-            search for units, totals and notes. `[]` or "none" keeps them all.
-        pad_rows: Take a row with too few cells to have missing values at its end.
-        missing_marks: What marks a missing value besides an empty cell, in place of the usual.
-        text_columns: Columns to keep as text.
-        number_columns: Columns to read as numbers, whose other cells become missing.
+    Parameters
+    ----------
+    path
+        The file, which may be inside a gzip or zip file. Its contents decide its format.
+    sheet
+        A workbook's sheet, by name or number.
+    encoding
+        A text file's encoding, such as "cp1251". Unicode and cp1252 need not be named.
+    separator
+        "comma", "semicolon", "tab", "bar", "space" or "none", or the character.
+    decimal_mark
+        "point" or "comma", or the character. The other one groups thousands.
+    header_row
+        The row that names the columns, or 0 if none does.
+    skip_rows
+        Rows to leave out, as `[2, 40]` or "2, 40-42", in place of the reader's own search for
+        units, totals and notes. `[]` or "none" keeps them all.
+    pad_rows
+        Take a row with too few cells to have missing values at its end.
+    missing_marks
+        What marks a missing value besides an empty cell, in place of the usual marks.
+    text_columns
+        Columns to keep as text.
+    number_columns
+        Columns to read as numbers, whose other cells become missing.
 
+    Returns
+    -------
+    DataFrame
+        The table, with NaN for missing values. `attrs["notes"]` says what was assumed, and
+        `attrs["warnings"]` what looks wrong.
+
+    Raises
+    ------
+    InputError
+        If the file is faulty or too large, or could be read in two ways. The message names any
+        option that settles it.
+
+    Warns
+    -----
+    TableWarning
+        For each of `attrs["warnings"]`.
+
+    Notes
+    -----
+    docs/data.md lists the layouts and spellings that are understood, and the limits of size.
+
+    Examples
+    --------
     >>> table = read_table(UserFile("pay.csv", b"Pay\\n\\nname;pay\\nAnn;1.234,5\\nBo;n/a\\n"))
     >>> table["pay"].tolist()
     [1234.5, nan]
@@ -91,15 +135,15 @@ def read_table(
         number_columns=number_columns,
     )
     if isinstance(path, UserFile):
-        reading = read(path.name, path.content, options)
+        parsed = read(path.name, path.content, options)
     elif isinstance(path, str | PathLike):
-        reading = read(Path(path).name, read_bytes(path), options)
+        parsed = read(Path(path).name, read_bytes(path), options)
     else:
         raise InputError(f"path must be the path of a file, got {shown(path)}")
-    for warning in reading.warnings:
+    for warning in parsed.warnings:
         warnings.warn(warning, TableWarning, stacklevel=2)
-    reading.table.attrs.update(notes=reading.notes, warnings=reading.warnings)
-    return reading.table
+    parsed.table.attrs.update(notes=parsed.notes, warnings=parsed.warnings)
+    return parsed.table
 
 
 def read(name: str, content: bytes, options: Options) -> ParsedTable:
@@ -127,7 +171,7 @@ def _columns(content: bytes, options: Options, remarks: Remarks) -> dict[str, An
 
         _note_unused(options, _TEXT_ONLY, remarks)
         if is_xlsx:
-            unpacking.survey_xlsx(content, remarks)
+            check_xlsx(content, remarks)
         else:
             workbook.try_xls(content)
         header, grid = workbook.split(content, options, remarks)
@@ -137,11 +181,11 @@ def _columns(content: bytes, options: Options, remarks: Remarks) -> dict[str, An
         header, grid, separator = delimited.split(text, options, remarks)
     grid = records(grid, header, options, remarks)
     columns = _named(grid, header, remarks)
-    typist = Typist(grid.numbers, options, remarks)
-    typist.check_names([column.name for column in columns])
-    typed = typist.typed(columns, separator)
+    inference = TypeInference(grid.row_numbers, options, remarks)
+    inference.check_names([column.name for column in columns])
+    typed = inference.infer(columns, separator)
     if options.skip_rows is None:
-        _warn_of_sums(typed, int(grid.numbers[-1]), remarks)
+        _warn_of_sums(typed, int(grid.row_numbers[-1]), remarks)
     return typed
 
 
@@ -169,7 +213,7 @@ def _named(grid: Grid, header: Header, remarks: Remarks) -> list[Column]:
 
 
 def _warn_of_sums(columns: dict[str, Any], last_row: int, remarks: Remarks) -> None:
-    """Point out a row of totals that has no label we know."""
+    """Warn if the last row equals the sums of the rows above it: it may be a total."""
     numeric = [values for values in columns.values() if isinstance(values, np.ndarray)]
     filled = [values for values in numeric if np.isfinite(values[-1])]
     with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.core import InputError
 from workbench.core.errors import counted
-from workbench.datasets.reader.cells import Grid, Mask, among, buffers, chunks, empty
+from workbench.datasets.reader.cells import Grid, Mask, among, empty
 from workbench.datasets.reader.header import Header, Row, is_words, numeric_columns
 from workbench.datasets.reader.numerals import numeral
 from workbench.datasets.reader.options import Options
@@ -25,18 +25,18 @@ _MAX_FOOTER_ROWS = 20
 
 def records(grid: Grid, header: Header, options: Options, remarks: Remarks) -> Grid:
     """Return the rows that are data, and say which others were left out."""
-    skipped = np.zeros(len(grid.numbers), bool)
+    skipped = np.zeros(len(grid.row_numbers), bool)
     for first, last in options.skip_rows or ():
-        skipped |= (grid.numbers >= first) & (grid.numbers <= last)
+        skipped |= (grid.row_numbers >= first) & (grid.row_numbers <= last)
     if skipped.any():
-        remarks.note(f"Skipped {rows_named(grid.numbers[skipped])}, as asked.")
+        remarks.note(f"Skipped {rows_named(grid.row_numbers[skipped])}, as asked.")
     blank = _blank(grid) & ~skipped
     grid = _without_blanks(grid, blank, skipped, remarks)
-    if not len(grid.numbers):
+    if not len(grid.row_numbers):
         raise InputError("It has a row of names but no data below it.")
-    sample = [_row(grid, place) for place in _spread(grid)]
+    sample = [_row(grid, place) for place in _sample_positions(grid)]
     numeric = numeric_columns(sample[1:])
-    unwanted = np.zeros(len(grid.numbers), bool)
+    unwanted = np.zeros(len(grid.row_numbers), bool)
     for places, what in (
         (_repeated_headers(grid, header), "a repeat of the header"),
         (_units(grid, header, numeric, options), "units"),
@@ -44,7 +44,7 @@ def records(grid: Grid, header: Header, options: Options, remarks: Remarks) -> G
     ):
         if not places:
             continue
-        which = f"{rows_named(grid.numbers[places])} ({_row(grid, places[0]).quoted()})"
+        which = f"{rows_named(grid.row_numbers[places])} ({_row(grid, places[0]).quoted()})"
         if options.skip_rows is None:
             unwanted[places] = True
             remarks.warn(f"Left out {which} as {what}. To keep every row, set skip_rows to none.")
@@ -55,23 +55,24 @@ def records(grid: Grid, header: Header, options: Options, remarks: Remarks) -> G
         if not numeric and header.names:
             _warn_of_late_header(grid, header, sample, remarks)
     grid = grid.without(unwanted)
-    if not len(grid.numbers):
+    if not len(grid.row_numbers):
         raise InputError("It has a row of names but no data below it.")
     _check_short_rows(grid, options, remarks)
     return grid
 
 
 def _row(grid: Grid, place: int) -> Row:
-    return Row(int(grid.numbers[place]), grid.row(place))
+    return Row(int(grid.row_numbers[place]), grid.row(place))
 
 
-def _spread(grid: Grid) -> list[int]:
-    size = min(len(grid.numbers), max(6, min(60, 6000 // len(grid.columns))))
-    return [int(place) for place in np.linspace(0, len(grid.numbers) - 1, size).round()]
+def _sample_positions(grid: Grid) -> list[int]:
+    """Return evenly spaced positions of up to 60 rows, fewer in a wide table."""
+    size = min(len(grid.row_numbers), max(6, min(60, 6000 // len(grid.columns))))
+    return [int(place) for place in np.linspace(0, len(grid.row_numbers) - 1, size).round()]
 
 
 def _blank(grid: Grid) -> Mask:
-    blank = np.ones(len(grid.numbers), bool)
+    blank = np.ones(len(grid.row_numbers), bool)
     for column in grid.columns:
         if blank.any():
             blank &= empty(column)
@@ -82,19 +83,18 @@ def _without_blanks(grid: Grid, blank: Mask, skipped: Mask, remarks: Remarks) ->
     # Blank rows at the end are how files end; those among the data could be empty records.
     end = len(blank) - int(blank[::-1].argmin()) if not blank.all() else 0
     if len(inner := np.flatnonzero(blank[:end])):
-        remarks.note(f"Left out blank {rows_named(grid.numbers[inner])}.")
+        remarks.note(f"Left out blank {rows_named(grid.row_numbers[inner])}.")
     return grid.without(blank | skipped)
 
 
 def _repeated_headers(grid: Grid, header: Header) -> list[int]:
     """Find the headers that joining files end to end leaves among the data."""
     names = header.names or []
-    if len(names) == 1 and not any(numeral(grid.row(place)[0]) for place in _spread(grid)):
+    if len(names) == 1 and not any(
+        numeral(grid.row(place)[0]) for place in _sample_positions(grid)
+    ):
         return []
     if not any(map(is_words, names)):
-        return []
-    highest = max(buffers(chunk)[1].max(initial=0) for chunk in chunks(grid.columns[0]))
-    if highest < max(names[0].encode(), default=0):  # as when the first column holds numbers
         return []
     places = np.flatnonzero(among(grid.columns[0], names[:1]))
     for column, name in zip(grid.columns, names, strict=False):
@@ -104,6 +104,7 @@ def _repeated_headers(grid: Grid, header: Header) -> list[int]:
 
 
 def _units(grid: Grid, header: Header, numeric: list[int], options: Options) -> list[int]:
+    """Return [0] if the first row gives units, and refuse one that may be a second header."""
     row = _row(grid, 0)
     if header.names is None or not numeric or any(numeral(row.at(place)) for place in numeric):
         return []
@@ -125,8 +126,8 @@ def _units(grid: Grid, header: Header, numeric: list[int], options: Options) -> 
 
 
 def _footer(grid: Grid, numeric: list[int], options: Options) -> list[int]:
-    """Find totals and notes, working up from the last row."""
-    count = len(grid.numbers)
+    """Return the positions of the totals and notes that end the table."""
+    count = len(grid.row_numbers)
     start = count
     for place in range(count - 1, max(0, count - 1 - _MAX_FOOTER_ROWS), -1):
         row = _row(grid, place)
@@ -136,7 +137,7 @@ def _footer(grid: Grid, numeric: list[int], options: Options) -> list[int]:
         elif not lone:
             break
         elif (
-            row.number > grid.numbers[place - 1] + 1
+            row.number > grid.row_numbers[place - 1] + 1
             or 0 in numeric
             or _FOOTNOTE.match(row.at(0))
             or (row.number in grid.short and not options.pad_rows and " " in row.at(0))
@@ -156,16 +157,19 @@ def _is_total(grid: Grid, row: Row, numeric: list[int]) -> bool:
 def _refuse_second_table(
     grid: Grid, header: Header, unwanted: Mask, sample: list[Row], numeric: list[int]
 ) -> None:
-    if grid.numbers[-1] - header.start < len(grid.numbers):
+    """Refuse a row that follows a blank one and looks like the header of another table."""
+    if grid.row_numbers[-1] - header.start < len(grid.row_numbers):
         return
-    after_gap = np.flatnonzero((np.diff(grid.numbers, prepend=header.start - 1) > 1) & ~unwanted)
+    after_gap = np.flatnonzero(
+        (np.diff(grid.row_numbers, prepend=header.start - 1) > 1) & ~unwanted
+    )
     for place in after_gap[:20]:
         row = _row(grid, place)
         if numeric:
             odd = all(is_words(row.at(column)) for column in numeric)
         else:
             odd = place < 10 and _has_no_usual_value(row, sample)
-        if odd and place + 1 < len(grid.numbers):
+        if odd and place + 1 < len(grid.row_numbers):
             raise InputError(
                 f"Row {row.number} follows a blank row and looks like a header: {row.quoted()}. "
                 f"Set header_row to {row.number} if the table starts there, or set skip_rows to "
@@ -174,9 +178,9 @@ def _refuse_second_table(
 
 
 def _warn_of_late_header(grid: Grid, header: Header, sample: list[Row], remarks: Remarks) -> None:
-    """In a table of words, a title as wide as the header is hard to tell from it."""
+    """Warn of an early row that may be the header, in a table with no numbers to show it."""
     above = header.start - 1
-    for place in range(min(4, len(grid.numbers) - 1)):
+    for place in range(min(4, len(grid.row_numbers) - 1)):
         row = _row(grid, place)
         others = [other for other in sample if other.number != row.number]
         fresh = not any(set(enumerate(row.cells)) & set(enumerate(other.cells)) for other in others)
@@ -199,11 +203,11 @@ def _has_no_usual_value(row: Row, sample: list[Row], repeats: int = 2) -> bool:
 def _check_short_rows(grid: Grid, options: Options, remarks: Remarks) -> None:
     if not grid.short:
         return
-    places = np.flatnonzero(np.isin(grid.numbers, list(grid.short)))
+    places = np.flatnonzero(np.isin(grid.row_numbers, list(grid.short)))
     if not len(places):
         return
     if options.pad_rows:
-        remarks.note(f"Padded {rows_named(grid.numbers[places])} with missing values.")
+        remarks.note(f"Padded {rows_named(grid.row_numbers[places])} with missing values.")
         return
     row = _row(grid, places[0])
     raise InputError(

@@ -15,7 +15,7 @@ class Remarks:
         self._warnings: dict[str, list[str]] = {}
 
     def note(self, text: str, column: str | None = None) -> None:
-        """State an assumption. The columns that share a text take the place of its {columns}."""
+        """State an assumption once. {columns} in it becomes every column given with this text."""
         self._notes.setdefault(text, []).extend([] if column is None else [column])
 
     def warn(self, text: str, column: str | None = None) -> None:

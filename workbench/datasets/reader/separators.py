@@ -14,7 +14,8 @@ from workbench.datasets.reader.text import Text
 NAMES = {character: name for name, character in SEPARATORS.items()}
 NONE = SEPARATORS["none"]
 _CANDIDATES = "\t;|,"
-# Without these, tabs only line cells up, and commas are decimal marks or punctuation.
+# To break a tie. If no line matches its pattern, a tab only aligns cells, and a comma is only a
+# decimal mark or punctuation.
 _SIGNS_OF_SEPARATING = {
     "\t": re.compile(r"[^,;|\t ] ?\t"),
     ",": re.compile(r"(?<![0-9]),\S|,[^\s0-9]"),
@@ -26,24 +27,24 @@ def find_separator(content: bytes, remarks: Remarks) -> str:
     """Return the mark that splits the first rows most evenly, and refuse a tie."""
     if declared := re.match(rb'"?sep=([,;\t|])', content):
         return declared[1].decode()
-    fits: dict[str, tuple[float, int]] = {}
+    fits: dict[str, float] = {}  # the share of rows that have a separator's commonest width
     for separator in _CANDIDATES:
         rows = _first_rows(Text(content, separator))
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if not widths:
             continue
-        width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
+        count = max(widths.values())
         # A mark that splits neither the first row nor most others is part of the text.
         if len(rows[0]) > 1 or widths.total() * 2 > len(rows) or (count > 1 and separator != ","):
-            fits[separator] = count / len(rows), width
+            fits[separator] = count / len(rows)
     lines = [row[0] for row in _first_rows(Text(content, NONE, quoted=False))]
     if "," in fits and _commas_are_decimal(lines):
         del fits[","]
     if not fits:
         _suggest_spaces(lines, remarks)
         return NONE
-    best = max(share for share, _ in fits.values())
-    tied = [separator for separator, (share, _) in fits.items() if share == best]
+    best = max(fits.values())
+    tied = [separator for separator, share in fits.items() if share == best]
     for separator, sign in _SIGNS_OF_SEPARATING.items():
         if len(tied) > 1 and separator in tied and not any(map(sign.search, lines)):
             tied.remove(separator)

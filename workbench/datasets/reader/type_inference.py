@@ -19,15 +19,13 @@ from workbench.datasets.reader.cells import (
     Cells,
     Mask,
     among,
-    blanked,
-    buffers,
+    characters,
     empty,
-    joined,
+    replaced,
 )
 from workbench.datasets.reader.header import is_words
 from workbench.datasets.reader.numerals import Numbers, any_numbers, numeral, plain_numbers
 from workbench.datasets.reader.options import Options
-from workbench.datasets.reader.parallel import side_by_side
 from workbench.datasets.reader.records import TOTAL
 from workbench.datasets.reader.remarks import Remarks
 
@@ -46,11 +44,11 @@ class Column:
     stored: Floats | None = None
 
 
-class Typist:
-    """Gives the columns of one file their types."""
+class TypeInference:
+    """Decides, for each column of one file, whether it holds numbers or text."""
 
-    def __init__(self, rows: Ints, options: Options, remarks: Remarks) -> None:
-        self.rows, self.options, self.remarks = rows, options, remarks
+    def __init__(self, row_numbers: Ints, options: Options, remarks: Remarks) -> None:
+        self.row_numbers, self.options, self.remarks = row_numbers, options, remarks
         given = options.missing_marks
         self.marks_in_text = MISSING if given is None else frozenset(given)
         self.marks_in_numbers = (
@@ -64,33 +62,34 @@ class Typist:
                 if name not in names:
                     raise not_one_of(option, name, names)
 
-    def typed(self, columns: list[Column], separator: str | None) -> dict[str, Any]:
+    def infer(self, columns: list[Column], separator: str | None) -> dict[str, Any]:
         """Return each column's values. The separator hints at the decimal mark."""
-        # The largest first, so that no thread is left with one at the end.
-        order = sorted(range(len(columns)), key=lambda place: -columns[place].cells.nbytes)
-        examined = side_by_side(self._examine, [columns[at] for at in order], rows=len(self.rows))
-        found = [examined[at] for at in np.argsort(order)]
+        found = [
+            self._numbers(column, self.options.decimal_mark)
+            for column in progress.steps(columns, "Reading the columns")
+        ]
+        # The decimal marks of the columns that leave no doubt about theirs.
         certain = {
             numbers.mark
-            for numbers, _ in found
+            for numbers in found
             if numbers
             and numbers.mark
-            and not (numbers.doubt or numbers.codes or len(numbers.rejected))
+            and not (numbers.ambiguous or numbers.lossy or len(numbers.rejected))
         }
         table = {}
-        for column, (numbers, categories) in zip(columns, found, strict=True):
+        for column, numbers in zip(columns, found, strict=True):
             progress.report()
-            if numbers and numbers.doubt and not numbers.codes:
-                mark = self._settle_mark(column, numbers, certain, separator)
+            if numbers and numbers.ambiguous and not numbers.lossy:
+                mark = self._choose_decimal_mark(column, numbers, certain, separator)
                 numbers = numbers if mark == numbers.mark else self._numbers(column, mark)
             if numbers and self._accepts(column, numbers):
                 self._describe(column, numbers, surprising=separator == "," or len(certain) > 1)
-                table[column.name] = self.finished_numbers(column.name, numbers.values)
+                table[column.name] = self.mark_missing(column.name, numbers.values)
             else:
-                table[column.name] = self.text(column, categories)
+                table[column.name] = self.text(column)
         return table
 
-    def finished_numbers(self, name: str, values: Any) -> Any:
+    def mark_missing(self, name: str, values: Any) -> Any:
         """Apply missing marks that are numbers, such as -999, however the file spells them."""
         mark = self.options.decimal_mark or "."
         for number in filter(None, map(numeral, self.options.missing_marks or ())):
@@ -99,46 +98,42 @@ class Typist:
                 values = np.where(unwanted, np.nan, values)
         if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
             self.remarks.warn(
-                f"Column {shown(name)} is infinite in row {self.rows[infinite.argmax()]}. "
+                f"Column {shown(name)} is infinite in row {self.row_numbers[infinite.argmax()]}. "
                 "If that means missing, add it to missing_marks."
             )
         return values
 
-    def text(self, column: Column, categories: list[str] | None = None) -> Any:
+    def text(self, column: Column) -> Any:
         """Return a column as text, pointing out categories that may be meant as the same."""
         cells, name = column.cells, column.name
-        categories = _categories(cells) if categories is None else categories
-        if not _is_composed("\n".join(categories).encode() or buffers(joined(cells))[1].tobytes()):
+        categories = _categories(cells)
+        if not unicodedata.is_normalized("NFC", "".join(categories) or characters(cells).decode()):
             cells = _composed(cells)
             categories = _categories(cells)
-        if categories:
-            marks = self.marks_in_text.intersection(categories)
-        else:
-            marks = frozenset(cells.filter(among(cells, self.marks_in_text)).unique().to_pylist())
-        if marks:
+        seen = categories or cells.filter(among(cells, self.marks_in_text)).unique().to_pylist()
+        if marks := self.marks_in_text.intersection(seen):
             self.remarks.note(f"Took {listed(sorted(marks))} for missing in {{columns}}.", name)
-        if marks or "" in categories or not categories:
-            missing = among(cells, marks | {""}) if marks else empty(cells)
-            cells = pc.if_else(pa.array(missing), None, cells) if missing.any() else cells
+        cells = replaced(cells, among(cells, marks | {""}) if marks else empty(cells), None)
         categories = [text for text in categories if text and text not in marks]
-        truths = {text.lower() for text in categories} <= {"true", "false"}
-        if truths and name not in self.options.text_columns:
+        boolean = {text.lower() for text in categories} <= {"true", "false"}
+        if boolean and name not in self.options.text_columns:
             if any(not text.islower() for text in categories):
                 cells = pc.ascii_lower(cells)
                 self.remarks.note("Wrote true and false in lower case in {columns}.", name)
         else:
-            self._point_out(name, categories)
+            self._check_categories(name, categories)
         return pd.array(cells.cast(pa.large_string()), dtype=_TEXT)
 
-    def _point_out(self, name: str, categories: list[str]) -> None:
+    def _check_categories(self, name: str, categories: list[str]) -> None:
+        """Remark on categories that nearly match, or may mean a missing value or a total."""
         alike = defaultdict(list)
         for text in categories:
             alike[" ".join(text.casefold().split())].append(text)
-        if twins := [listed(texts) for texts in alike.values() if len(texts) > 1]:
-            more = f"; and {len(twins) - 3:,} more" if len(twins) > 3 else ""
+        if near_duplicates := [listed(texts) for texts in alike.values() if len(texts) > 1]:
+            more = f"; and {len(near_duplicates) - 3:,} more" if len(near_duplicates) > 3 else ""
             self.remarks.warn(
                 f"Column {shown(name)} has categories that differ only by case or spacing, and "
-                f"they count as different: {'; '.join(twins[:3])}{more}."
+                f"they count as different: {'; '.join(near_duplicates[:3])}{more}."
             )
         doubtful = sorted(MISSING_AMONG_NUMBERS.intersection(categories))
         if doubtful and self.options.missing_marks is None:
@@ -154,11 +149,6 @@ class Typist:
                 "as records unless skip_rows lists them."
             )
 
-    def _examine(self, column: Column) -> tuple[Numbers | None, list[str] | None]:
-        """Do the slow part of the work, which needs no other column and makes no remark."""
-        numbers = self._numbers(column, self.options.decimal_mark)
-        return numbers, None if numbers else _categories(column.cells)
-
     def _numbers(self, column: Column, mark: str | None) -> Numbers | None:
         """Read a column as numbers, unless it is plainly text."""
         if column.name in self.options.text_columns:
@@ -167,14 +157,11 @@ class Typist:
         if column.name not in self.options.number_columns and _mostly_words(cells):
             return None
         if stored is not None:
-            cells = blanked(cells, ~np.isnan(stored))
+            cells = replaced(cells, ~np.isnan(stored), "")
         # Marks that the user gives may look like numbers; the usual ones never do.
         numbers = None if self.options.missing_marks else plain_numbers(cells, mark)
-        # A file seldom uses two marks, and looking for one is three times quicker than for all.
-        if numbers is None and len(seen := self._marks_at_start(cells)) == 1:
-            numbers = plain_numbers(blanked(cells, among(cells, seen)), mark)
         if numbers is None:
-            cells = blanked(cells, among(cells, self.marks_in_numbers))
+            cells = replaced(cells, among(cells, self.marks_in_numbers), "")
             numbers = plain_numbers(cells, mark) or any_numbers(cells, mark)
         if stored is None:
             return numbers
@@ -182,22 +169,18 @@ class Typist:
         if (np.abs(values) < 2**53).all() and (values == values.round()).all():
             values = values.astype(np.int64)
         inexact = bool((np.abs(numbers.values) > 2**53).any()) and numbers.mark is None
-        return replace(numbers, values=values, codes=numbers.codes or inexact)
+        return replace(numbers, values=values, lossy=numbers.lossy or inexact)
 
-    def _marks_at_start(self, cells: Cells) -> list[str]:
-        start = cells[: 0 if self.options.missing_marks else _MAX_CATEGORIES]
-        return list(start.filter(among(start, self.marks_in_numbers)).unique().to_pylist())
-
-    def _settle_mark(
+    def _choose_decimal_mark(
         self, column: Column, numbers: Numbers, certain: set[str], separator: str | None
     ) -> str:
         """Choose between 1.234 and 1,234 for a column whose own cells allow both."""
-        doubt = numbers.doubt or ""
-        row = self.rows[among(column.cells, [doubt]).argmax()]
-        place = f"{shown(doubt)} in row {row} of column {shown(column.name)}"
+        cell = numbers.ambiguous or ""
+        row = self.row_numbers[among(column.cells, [cell]).argmax()]
+        place = f"{shown(cell)} in row {row} of column {shown(column.name)}"
         if len(certain) == 1:
             return next(iter(certain))
-        if "." in doubt and "," not in certain and separator != ";":
+        if "." in cell and "," not in certain and separator != ";":
             if separator != ",":
                 self.remarks.warn(
                     "Took the point for a decimal mark in {columns}. If it groups thousands, set "
@@ -210,7 +193,7 @@ class Typist:
         )
 
     def _accepts(self, column: Column, numbers: Numbers) -> bool:
-        """Say whether the column is to be numbers, and tell the user if that is a near thing."""
+        """Say whether the column is to be numbers, and tell the user why if it nearly was."""
         name, rejected = column.name, numbers.rejected
         forced = name in self.options.number_columns
         count = numbers.values.size - int(np.count_nonzero(_missing(numbers.values)))
@@ -218,7 +201,7 @@ class Typist:
             cells = (
                 f"{counted(len(rejected), 'cell')} of column {shown(name)} cannot be read as a "
                 f"number, first {shown(column.cells[rejected[0]].as_py())} in row "
-                f"{self.rows[rejected[0]]}"
+                f"{self.row_numbers[rejected[0]]}"
             )
             if forced:
                 self.remarks.warn(f"{cells}; such cells are now missing.")
@@ -228,7 +211,7 @@ class Typist:
                     "file, or set missing_marks, decimal_mark or number_columns."
                 )
             return forced
-        if numbers.codes and not forced:
+        if numbers.lossy and not forced:
             self.remarks.note(
                 "Kept {columns} as text, since numbers would lose leading zeros or digits. For "
                 "numbers, set number_columns.",
@@ -238,6 +221,7 @@ class Typist:
         return forced or count > 0 or bool(empty(column.cells).all())
 
     def _describe(self, column: Column, numbers: Numbers, *, surprising: bool) -> None:
+        """Note how the numbers were read. A `surprising` decimal comma gets a warning."""
         name, note = column.name, self.remarks.note
         if numbers.mark == ",":
             say = self.remarks.warn if surprising and not self.options.decimal_mark else note
@@ -245,7 +229,7 @@ class Typist:
                 "Read {columns} with a decimal comma; decimal_mark or text_columns changes that.",
                 name,
             )
-        if numbers.dressed:
+        if numbers.formatted:
             note("Read thousands marks or typeset signs and digits in {columns}.", name)
         if numbers.unit == "%":
             note("Read percentages in {columns} as fractions: 5% is 0.05.", name)
@@ -263,18 +247,14 @@ def _missing(values: Any) -> Mask:
 
 def _sample(cells: Cells) -> list[str]:
     places = np.linspace(0, len(cells) - 1, min(len(cells), _SAMPLE)).round().astype(int)
-    return [cells[place].as_py() for place in places.tolist()]  # `take` would join the chunks
+    return list(cells.take(places).to_pylist())
 
 
 def _mostly_words(cells: Cells) -> bool:
-    """Say whether a column is not worth trying as numbers. Only a word can make it so."""
+    """Say whether a sample of the column has over three times as many words as numbers."""
     sample = _sample(cells)
     if sample.count("") * 2 > len(sample):
         sample = _sample(cells.filter(~empty(cells)))
-    if sum(
-        cell[:1].isdigit() and cell[1:].replace(".", "", 1).isdigit() for cell in sample
-    ) * 2 > len(sample):
-        return False
     return sum(map(is_words, sample)) > 3 * sum(numeral(cell) is not None for cell in sample)
 
 
@@ -287,12 +267,8 @@ def _categories(cells: Cells) -> list[str]:
     return list(seen.to_pylist()) if len(seen) <= _MAX_CATEGORIES else []
 
 
-def _is_composed(content: bytes) -> bool:
-    return content.isascii() or unicodedata.is_normalized("NFC", content.decode())
-
-
-def _composed(cells: Cells) -> pa.Array:
-    """Spell each accented letter one way: macOS stores the accent apart from its letter."""
-    coded = joined(cells).dictionary_encode()
+def _composed(cells: Cells) -> Cells:
+    """Spell each accented letter one way (NFC): macOS stores the accent apart from its letter."""
+    coded = cells.dictionary_encode()
     texts = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
     return pa.array(texts, pa.string()).take(coded.indices)

@@ -38,7 +38,7 @@ CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
 def try_xls(content: bytes) -> None:
     """Open an old-format workbook in another process first, with little memory.
 
-    Its size cannot be measured beforehand, and the reader ends the process if it is too large.
+    Its size cannot be measured beforehand, and Calamine ends the process if it is too large.
     """
     try:
         command = [sys.executable, "-P", "-c", _TRIAL]
@@ -65,7 +65,7 @@ def split(content: bytes, options: Options, remarks: Remarks) -> tuple[Header, G
             )
         return header, _body(sheet, header.start)
     except BaseException as error:
-        # The reader is Rust, whose panics reach Python as a class that cannot be imported.
+        # Calamine is in Rust, whose panics reach Python as a class that cannot be imported.
         if type(error).__module__.lstrip("_").startswith(("python_calamine", "pyo3")):
             raise InputError(
                 f"It is damaged, has a password or is not a workbook ({shown(str(error))}). "
@@ -110,10 +110,10 @@ def _only_table(book: CalamineWorkbook, names: list[str]) -> CalamineSheet:
             best = sheet if best is None or ranks[name] > ranks[best.name] else best
     if best is None:
         raise InputError("It holds no data.")
-    rivals = [name for name, rank in ranks.items() if rank == ranks[best.name]]
-    if len(rivals) > 1:
+    candidates = [name for name, rank in ranks.items() if rank == ranks[best.name]]
+    if len(candidates) > 1:
         raise InputError(
-            f"It has data in the sheets {listed(rivals, 20)}. Set sheet to one of them."
+            f"It has data in the sheets {listed(candidates, 20)}. Set sheet to one of them."
         )
     return best
 
@@ -138,9 +138,9 @@ def _body(sheet: CalamineSheet, start: int) -> Grid:
             )
         count += len(batch)
     return Grid(
-        [pa.chunked_array(pieces, pa.string()).combine_chunks() for pieces in texts],
+        [pa.chunked_array(chunks, pa.string()).combine_chunks() for chunks in texts],
         np.arange(start, start + count, dtype=np.int64),
-        [np.concatenate(pieces) for pieces in stored],
+        [np.concatenate(chunks) for chunks in stored],
     )
 
 
