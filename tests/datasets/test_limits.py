@@ -6,6 +6,7 @@ import re
 import struct
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -30,9 +31,10 @@ def members(content):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def test_a_large_file_is_refused_unread(tmp_path):
+def test_a_large_file_is_refused_unread(tmp_path, monkeypatch):
     with (path := tmp_path / "large.csv").open("wb") as file:
         file.truncate(user_file.MAX_BYTES_FROM_DISK + 1)
+    monkeypatch.setattr(Path, "read_bytes", lambda _: pytest.fail("the file was read"))
     with pytest.raises(InputError, match="the limit is 500,000,000"):
         datasets.read_table(path)
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from tests.datasets.helper import PEOPLE, assert_same, columns, read, said
 from workbench import InputError, datasets
+from workbench.core import progress
 from workbench.datasets.reader import text
 
 CLEAN = PEOPLE.to_csv(index=False, lineterminator="\n")
@@ -357,3 +358,13 @@ def test_a_table_can_be_edited_in_place():
     table = read("a,b\n1,0.5\n2,1.5\n").table
     table.loc[0, "a"], table.loc[0, "b"] = 7, 2.5
     assert table.to_dict("list") == {"a": [7, 2], "b": [2.5, 1.5]}
+
+
+def test_reading_can_be_cancelled_between_blocks(monkeypatch):
+    def cancel(fraction, message):
+        if message == "Splitting the file" and 0 < fraction < 1:
+            raise progress.Cancelled
+
+    monkeypatch.setattr(text, "BLOCK_BYTES", 100)
+    with progress.listen(cancel), pytest.raises(progress.Cancelled):
+        read("a\n" + "1\n" * 500)

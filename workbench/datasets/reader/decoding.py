@@ -79,7 +79,7 @@ def _non_ascii_words(content: bytes) -> list[str]:
 
 
 def _utf16_by_zeros(content: bytes) -> str | None:
-    """Recognise UTF-16 with no byte-order mark: in a table, every other byte is mostly zero.
+    """Recognise UTF-16 even with no byte-order mark: in a table, every other byte is mostly zero.
 
     charset_normalizer cannot be asked to, as it then takes some short UTF-8 files for UTF-16.
     """

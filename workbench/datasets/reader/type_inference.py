@@ -255,6 +255,10 @@ def _mostly_words(cells: Cells) -> bool:
     sample = _sample(cells)
     if sample.count("") * 2 > len(sample):
         sample = _sample(cells.filter(~empty(cells)))
+    # `numeral` is slow, and a wide table has thousands of columns of plain digits.
+    plain = sum(cell[:1].isdigit() and cell[1:].replace(".", "", 1).isdigit() for cell in sample)
+    if plain * 2 > len(sample):
+        return False
     return sum(map(is_words, sample)) > 3 * sum(numeral(cell) is not None for cell in sample)
 
 
