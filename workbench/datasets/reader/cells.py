@@ -111,7 +111,7 @@ def characters(cells: Cells) -> bytes:
 
 def empty(cells: Cells) -> Mask:
     """Say which cells hold nothing."""
-    return np.logical_not(pc.binary_length(cells))
+    return ~np.asarray(pc.binary_length(cells), bool)
 
 
 def among(cells: Cells, texts: Collection[str]) -> Mask:
