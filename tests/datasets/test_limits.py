@@ -3,7 +3,10 @@
 import gzip
 import io
 import re
+import struct
+import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +15,8 @@ import pytest
 
 from tests.datasets.helper import columns, read, xlsx
 from workbench import InputError, datasets
-from workbench.datasets import limits, user_file
+from workbench.datasets import user_file
+from workbench.datasets.reader import limits
 
 
 def zipped(members):
@@ -27,9 +31,10 @@ def members(content):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def test_a_large_file_is_refused_unread(tmp_path):
+def test_a_large_file_is_refused_unread(tmp_path, monkeypatch):
     with (path := tmp_path / "large.csv").open("wb") as file:
         file.truncate(user_file.MAX_BYTES_FROM_DISK + 1)
+    monkeypatch.setattr(Path, "read_bytes", lambda _: pytest.fail("the file was read"))
     with pytest.raises(InputError, match="the limit is 500,000,000"):
         datasets.read_table(path)
 
@@ -51,6 +56,49 @@ def test_expanded_size_counts(monkeypatch, pack):
     assert len(content) < 10_000
     with pytest.raises(InputError, match="expands to more than"):
         read(content)
+
+
+def understated(content):
+    """Make a zip of one member declare that it holds ten bytes."""
+    content = bytearray(content)
+    struct.pack_into("<I", content, content.rindex(b"PK\x01\x02") + 24, 10)
+    return bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("pack", "cause"),
+    [
+        (gzip.compress, "expands to more than"),
+        (lambda text: zipped({"a.csv": text}), "expands to more than"),
+        (lambda text: understated(zipped({"a.csv": text})), "damaged"),
+        (lambda text: understated(zipped({"xl/workbook.xml": text})), "damaged"),
+    ],
+    ids=["gzip", "zip", "zip that understates", "xlsx that understates"],
+)
+def test_unpacking_stops_at_the_limit(monkeypatch, pack, cause):
+    content = pack(b"1\n" * 10_000_000)
+    monkeypatch.setattr(limits, "MAX_EXPANDED_BYTES", 100_000)
+    read(xlsx(Data=[["a"], [1]]))  # imports the workbook reader, which is not to be measured
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=cause):
+            read(content)
+        assert tracemalloc.get_traced_memory()[1] < 2_000_000
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        gzip.compress(b"a\n1\n") + gzip.compress(b"2\n"),
+        zipped({"in/": "", "in/a.csv": "a\n1\n2\n", "__MACOSX/in/._a.csv": "?"}),
+        zipped({"a.xlsx": xlsx(Data=[["a"], [1], [2]])}),
+    ],
+    ids=["joined gzip files", "zip from a Mac", "zipped workbook"],
+)
+def test_a_packed_table_is_read_whole(content):
+    assert columns(content) == {"a": [1, 2]}
 
 
 @pytest.mark.parametrize("placed", [True, False])

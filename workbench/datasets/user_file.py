@@ -1,26 +1,40 @@
 """A user's file, held in memory so that it stays with its visitor and can travel to a worker."""
 
-import ctypes
 import hashlib
-import io
-import mmap
-import sys
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Self
 
 from workbench.core import InputError
-from workbench.datasets.parallel import side_by_side
 
 MAX_BYTES_FROM_DISK = 500_000_000
 MAX_BYTES_UPLOADED = 50 * 2**20
-_PART_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
 class UserFile:
-    """A file's name and bytes. Two are equal when their names and checksums are."""
+    """A file held in memory, for `read_table` or a lab's `file` setting.
+
+    Two are equal when their names and checksums are.
+
+    Parameters
+    ----------
+    name
+        What messages call the file. It is never used as a path.
+    content
+        The file's bytes.
+
+    Attributes
+    ----------
+    sha256
+        The checksum of the bytes, in hexadecimal.
+
+    Examples
+    --------
+    >>> UserFile("ages.csv", b"age\\n31\\n")
+    UserFile(name='ages.csv')
+    """
 
     name: str
     content: bytes = field(repr=False, compare=False)
@@ -31,12 +45,36 @@ class UserFile:
 
     @classmethod
     def from_path(cls, path: str | PathLike[str]) -> Self:
-        """Read a file from disk, refusing one that is too large."""
+        """Read a file from disk.
+
+        Parameters
+        ----------
+        path
+            A regular file of at most 500 MB.
+
+        Returns
+        -------
+        UserFile
+            The file, named without its folder.
+        """
         return cls(Path(path).name, read_bytes(path))
 
     @classmethod
     def from_upload(cls, name: str, content: bytes) -> Self:
-        """Take a file from a browser, whose own size check cannot be trusted."""
+        """Take a file from a browser, whose own size check cannot be trusted.
+
+        Parameters
+        ----------
+        name
+            The name that the browser gave.
+        content
+            The file's bytes, at most 50 MiB.
+
+        Returns
+        -------
+        UserFile
+            The file.
+        """
         _check_size(name, len(content), MAX_BYTES_UPLOADED)
         return cls(name, content)
 
@@ -48,7 +86,7 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
         size = location.stat().st_size
         if location.is_file():
             _check_size(location.name, size, MAX_BYTES_FROM_DISK)
-            return _read_in_parts(location, size) if size > _PART_BYTES else location.read_bytes()
+            return location.read_bytes()
         cause = "it is not a regular file"
     except InputError:
         raise
@@ -57,32 +95,6 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
     raise InputError(f"file {str(path)!r} cannot be read: {cause}")
 
 
-def _read_in_parts(location: Path, size: int) -> bytes:
-    """Fill one buffer from several threads. First touching its pages is most of the cost."""
-    content = io.BytesIO(bytes(size))
-    _prefer_huge_pages(content)
-
-    def fill(start: int) -> int:
-        with location.open("rb") as file, content.getbuffer() as whole:
-            file.seek(start)
-            return file.readinto(whole[start : start + _PART_BYTES])
-
-    filled = sum(side_by_side(fill, range(0, size, _PART_BYTES)))
-    if not filled == size == location.stat().st_size:
-        raise OSError("it changed while it was being read")
-    return content.getvalue()
-
-
-def _prefer_huge_pages(content: io.BytesIO) -> None:
-    """Give Linux the hint that NumPy gives for its large arrays. Failing changes nothing."""
-    if sys.platform == "linux":
-        with content.getbuffer() as whole:
-            start = ctypes.addressof(ctypes.c_char.from_buffer(whole))
-            spare = -start % mmap.PAGESIZE
-            span = ctypes.c_void_p(start + spare), ctypes.c_size_t(len(whole) - spare)
-            ctypes.CDLL(None).madvise(*span, mmap.MADV_HUGEPAGE)
-
-
-def _check_size(name: str, size: int, most: int) -> None:
-    if size > most:
-        raise InputError(f"file {name!r} has {size:,} bytes; the limit is {most:,}")
+def _check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"file {name!r} has {size:,} bytes; the limit is {limit:,}")
