@@ -40,8 +40,9 @@ def messy(tmp_path):
             header=False, index=False, sep=";", decimal=",", lineterminator="\r\n"
         ).encode("utf-8-sig"),
         STACKED.to_csv(header=False, index=False, sep="\t").encode("utf-16"),
+        STACKED.to_csv(header=False, index=False, sep="\t").encode("utf-16-le"),
     ],
-    ids=["json", "csv", "european", "utf-16"],
+    ids=["json", "csv", "european", "utf-16", "utf-16 with no mark"],
 )
 def test_uploaded_and_typed_gaussians_give_the_pairs_delta(tmp_path, content):
     (tmp_path / "pair.txt").write_bytes(content)
@@ -63,7 +64,7 @@ def test_uploaded_and_typed_gaussians_give_the_pairs_delta(tmp_path, content):
         (b'{"mean0": 0, "cov0": null, "mean1": 0, "cov1": "1"}', "cov0 must hold real numbers"),
         (b"0\nnan\n0\n1", "cov0 must hold finite numbers"),
         (b"0 " * 1001, "limit here is 1,000"),
-        (b"\x89PNG", "must be JSON or CSV"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0\0\1\x08\6", "must be JSON or CSV"),
     ],
 )
 def test_bad_files_are_refused(tmp_path, content, message):

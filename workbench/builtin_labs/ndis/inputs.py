@@ -12,6 +12,7 @@ from workbench.core import InputError
 from workbench.core.checks import Floats
 from workbench.core.errors import shown
 from workbench.datasets import UserFile
+from workbench.datasets.reader import as_text
 from workbench.labs.settings import parse_numbers
 
 MAX_DIMENSIONS = 1_000
@@ -52,10 +53,9 @@ def uploaded(file: UserFile | None) -> tuple[Any, Any, Any, Any]:
     if file is None:
         raise InputError("file is needed: choose a JSON or CSV file. Links never hold one.")
     name = f"file {shown(file.name)}"
-    wide = file.content.startswith((b"\xff\xfe", b"\xfe\xff"))
     try:
-        text = file.content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
+        text = as_text(file.content)
+    except InputError:
         raise InputError(f"{name} must be JSON or CSV text in UTF-8") from None
     if text.lstrip().startswith("{"):
         _check_count(text, name)

@@ -92,12 +92,12 @@ class AuditLab(Lab):
         rate, neighbour_rate = found.pair.attack_rates(self.epsilon, found.direction)
         values = {
             "verdict": Value("Verdict", found.verdict),
-            "worst_delta": Value("Worst δ found", found.delta, found.kind, "up"),
+            "worst_delta": Value("Worst δ found", found.delta, found.kind, "down"),
             "worst_epsilon": Value(
                 "That pair's ε at the claimed δ",
                 found.pair.profile.epsilon(self.delta),
                 found.kind,
-                "up",
+                "down",
             ),
             "witness_rate": Value("Witness event's probability", float(rate), Kind.EXACT),
             "witness_rate_neighbour": Value(

@@ -76,7 +76,7 @@ PANELS = (
             "delta": "Worst δ",
             "kind": "Kind",
         },
-        rounding={"delta": "up"},
+        rounding={"delta": "down"},
         wide=True,
     ),
     Table(

@@ -94,7 +94,7 @@ PANELS = (
             "kind": "Kind",
             "worst_pair": "Worst pair",
         },
-        rounding={"delta": "up"},
+        rounding={"delta": "down"},
         wide=True,
     ),
     Table(

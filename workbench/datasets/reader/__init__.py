@@ -6,6 +6,7 @@ of data. `type_inference` then makes each column numbers or text.
 """
 
 # There is no `__all__`, which would make these names public.
+from workbench.datasets.reader.decoding import as_text as as_text
 from workbench.datasets.reader.options import Options as Options
 from workbench.datasets.reader.reading import ParsedTable as ParsedTable
 from workbench.datasets.reader.reading import TableWarning as TableWarning

@@ -42,6 +42,11 @@ def as_utf8(content: bytes, encoding: str | None, remarks: Remarks) -> bytes:
     return content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")  # DOS ends files with 0x1A
 
 
+def as_text(content: bytes) -> str:
+    """Decode a file of numbers, in which a wrongly guessed accent could change no result."""
+    return as_utf8(content, None, Remarks()).decode()
+
+
 def _detect(content: bytes, remarks: Remarks) -> str:
     """Return the encoding that a byte-order mark names, or else UTF-8, or else cp1252."""
     match = charset_normalizer.from_bytes(
