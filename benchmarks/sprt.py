@@ -39,7 +39,7 @@ def against_dpsprt() -> None:
         trials / seconds(lambda count=count: test.simulate(P0, trials, device="cpu", threads=count))
         for count in (None, 1)
     )
-    law = seconds(lambda: sprt.design(P0, P1, epsilon=EPSILON, method="laplace").stopping_law(P0))
+    exact = seconds(lambda: sprt.design(P0, P1, epsilon=EPSILON, method="laplace").stopping_law(P0))
     for name, two_hundred in peers.items():
         ratio = ours * two_hundred / 200
         row(
@@ -49,10 +49,10 @@ def against_dpsprt() -> None:
             ratio >= 100,
         )
         row(
-            f"One exact law against 200 trials of its {name}",
-            f"{1000 * law:.1f} ms against {1000 * two_hundred:,.0f} ms",
+            f"One exact distribution against 200 trials of its {name}",
+            f"{1000 * exact:.1f} ms against {1000 * two_hundred:,.0f} ms",
             "less time",
-            law < two_hundred,
+            exact < two_hundred,
         )
     row(f"Simulation on {threads.count()} threads against one", f"{ours / alone:.2f}×")
 
@@ -81,10 +81,15 @@ def refusal() -> None:
             sprt.design(0.5, 0.5001, epsilon=EPSILON, method="laplace").stopping_law(0.5)
         except InputError:
             return
-        raise AssertionError("the law was expected to be refused")
+        raise AssertionError("the distribution was expected to be refused")
 
     taken = seconds(attempt)
-    row("Refusing the law of 0.5 against 0.5001", f"{1000 * taken:.1f} ms", "under 1 s", taken < 1)
+    row(
+        "Refusing the distribution for 0.5 against 0.5001",
+        f"{1000 * taken:.1f} ms",
+        "under 1 s",
+        taken < 1,
+    )
 
 
 def on_gpu() -> None:

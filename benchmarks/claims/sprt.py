@@ -3,7 +3,6 @@
 from benchmarks.claims import Claim
 from workbench import sprt
 from workbench.core.formatting import format_number
-from workbench.sprt import adversary
 
 PAPER = "Michel, Basu and Kaufmann, arXiv 2508.06377"
 PACKAGE = "dpsprt 1.2.0"
@@ -30,7 +29,7 @@ def _errors() -> Claim:
 
 def _laplace_privacy() -> Claim:
     test = sprt.design(0.3, 0.7, epsilon=1, method="laplace")
-    found = sprt.audit(test, adversary.turning(test, 5000))
+    found = sprt.audit(test, sprt.adversarial_stream(test, "turning", 5000))
     return Claim(
         PAPER,
         "The Laplace test is ε-DP",
@@ -61,11 +60,14 @@ def _outside_interval() -> Claim:
 
 def _tuned(kappa: float, mean: float | None, error: float | None) -> Claim:
     test = sprt.design(0.3, 0.7, alpha=0.1, beta=0.1, epsilon=1, method="laplace", kappa=kappa)
-    law = test.stopping_law(0.3)
-    figures = [("mean", mean, law.mean), ("error", error, law.accept_h1)]
-    stated = [figure for figure in figures if figure[1] is not None]
-    # Their figures come from 600 runs.
-    spread = {"mean": law.deviation, "error": (law.accept_h1 * (1 - law.accept_h1)) ** 0.5}
+    stopping = test.stopping_law(0.3)
+    values = [("mean", mean, stopping.mean), ("error", error, stopping.accept_h1)]
+    stated = [value for value in values if value[1] is not None]
+    # Their values come from 600 runs.
+    spread = {
+        "mean": stopping.deviation,
+        "error": (stopping.accept_h1 * (1 - stopping.accept_h1)) ** 0.5,
+    }
     return Claim(
         PACKAGE,
         f"The Laplace test with κ = {kappa:g} (0.3 against 0.7, ε = 1, α = β = 0.1)",
@@ -97,7 +99,7 @@ def _subsampling() -> Claim:
 
 def _gaussian() -> Claim:
     test = sprt.design(0.3, 0.7, epsilon=1, method="gaussian_published", max_samples=10_000)
-    found = sprt.audit(test, adversary.hovering(test, 10_000))
+    found = sprt.audit(test, sprt.adversarial_stream(test, "hovering", 10_000))
     return Claim(
         PACKAGE,
         "The Gaussian test is (ε, δ)-DP at the ε given (δ = 1e-5, up to 10,000 samples)",

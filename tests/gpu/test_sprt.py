@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.sprt.helpers import ALL, assert_follows, designed, lopsided
+from tests.sprt.helpers import ALL, assert_follows, asymmetric, designed
 from workbench import sprt
 from workbench.core import device
 from workbench.sprt import cuda, kernel
@@ -16,12 +16,12 @@ pytestmark = pytest.mark.gpu
     "source", [0.3, np.arange(70, dtype=np.uint8) % 3 // 2], ids=["rate", "stream"]
 )
 def test_every_trial_matches_the_cpu(method, source):
-    job = kernel.Job.of(lopsided(method).rule, source, 5000, np.random.default_rng(11))
+    job = kernel.Job.of(asymmetric(method).rule, source, 5000, np.random.default_rng(11))
     found = cuda.DeviceJob(job, device.namespace("cuda")).run(12_345, 50_001)
     assert np.array_equal(device.to_host(found), job.run(12_345, 50_001))
 
 
-def test_several_chunks_add_up_to_the_cpu_result_and_the_exact_law():
+def test_several_chunks_add_up_to_the_cpu_result_and_the_exact_distribution():
     test = designed("batched")
     on_gpu, on_cpu = (test.simulate(0.3, 9_000_000, device=where) for where in ("auto", "cpu"))
     assert on_gpu.device == "cuda"

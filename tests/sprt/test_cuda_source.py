@@ -10,7 +10,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.sprt.helpers import ALL, lopsided
+from tests.sprt.helpers import ALL, asymmetric
 from workbench.core import device
 from workbench.sprt import cuda, kernel
 
@@ -115,14 +115,14 @@ def host_cupy(tmp_path_factory):
 @pytest.mark.parametrize("method", ALL)
 @pytest.mark.parametrize("source", [0.0, 0.3, 0.45, np.arange(70, dtype=np.uint8) % 3 // 2])
 def test_the_source_compiled_for_the_host_matches_the_cpu_kernel(host_cupy, method, source):
-    job = kernel.Job.of(lopsided(method).rule, source, 300, np.random.default_rng(11))
+    job = kernel.Job.of(asymmetric(method).rule, source, 300, np.random.default_rng(11))
     first, trials = 999_990_000, 1500
     found = cuda.DeviceJob(job, host_cupy).run(first, trials).get()
     assert np.array_equal(found, job.run(first, trials))
 
 
 def test_simulate_takes_the_cuda_path_and_says_so(host_cupy, monkeypatch):
-    test = lopsided("laplace")
+    test = asymmetric("laplace")
     on_cpu = test.simulate(0.3, 5000, device="cpu")
     monkeypatch.setattr(device, "cuda_problem", lambda: None)
     monkeypatch.setattr(device, "namespace", lambda _: host_cupy)

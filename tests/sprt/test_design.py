@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from tests.sprt.helpers import ALL, EXACT, designed, lopsided
+from tests.sprt.helpers import ALL, EXACT, asymmetric, designed
 from workbench import InputError, sprt
 from workbench.sprt import batches, exact
 
@@ -21,9 +21,9 @@ TABLE = [
 
 
 @pytest.mark.parametrize(
-    ("p0", "p1", "epsilon", "laplace", "calibrated", "batched", "least"), TABLE
+    ("p0", "p1", "epsilon", "laplace", "calibrated", "batched", "lower_bound"), TABLE
 )
-def test_reference_table(p0, p1, epsilon, laplace, calibrated, batched, least):
+def test_reference_table(p0, p1, epsilon, laplace, calibrated, batched, lower_bound):
     means = {}
     for method in ("laplace", "calibrated", "batched"):
         under_h0, under_h1 = map(designed(method, p0, p1, epsilon).stopping_law, (p0, p1))
@@ -31,9 +31,9 @@ def test_reference_table(p0, p1, epsilon, laplace, calibrated, batched, least):
         means[method] = (under_h0.mean + under_h1.mean) / 2
     assert means["laplace"] == pytest.approx(laplace, rel=1e-3)
     assert means["calibrated"] <= 1.02 * calibrated
-    assert least <= means["batched"] <= 1.02 * batched
+    assert lower_bound <= means["batched"] <= 1.02 * batched
     assert np.mean(sprt.mean_lower_bounds(p0, p1, epsilon=epsilon)) == pytest.approx(
-        least, abs=0.05
+        lower_bound, abs=0.05
     )
     if p0 == 0.3 and epsilon <= 1:
         assert means["calibrated"] <= means["laplace"] / 5
@@ -56,26 +56,27 @@ def test_an_even_split_gives_the_laplace_noise():
 def test_errors_hold_and_means_lie_between_their_bounds(method, rates, errors, epsilon):
     targets = {"alpha": errors[0], "beta": errors[1], "epsilon": epsilon}
     test = sprt.design(*rates, **targets, method=method)
-    laws = [test.stopping_law(p) for p in rates]
-    assert laws[0].accept_h1 <= errors[0]
-    assert laws[1].accept_h0 <= errors[1]
+    distributions = [test.stopping_law(p) for p in rates]
+    assert distributions[0].accept_h1 <= errors[0]
+    assert distributions[1].accept_h0 <= errors[1]
     lower, upper = sprt.mean_lower_bounds(*rates, **targets), test.mean_upper_bounds()
-    for least, law, most in zip(lower, laws, upper, strict=True):
-        assert least <= law.mean <= most * (1 + 1e-9)
+    for lower_bound, distribution, upper_bound in zip(lower, distributions, upper, strict=True):
+        assert lower_bound <= distribution.mean <= upper_bound * (1 + 1e-9)
 
 
 @pytest.mark.parametrize(("alpha", "beta", "split"), [(0.05, 0.01, 1 / 3), (1e-8, 0.2, 0.25)])
 def test_calibrated_errors_sit_just_under_target_on_a_far_finer_quadrature(alpha, beta, split):
     test = designed("calibrated", 0.2, 0.7, 3, alpha=alpha, beta=beta, split=split)
     fine = [
-        exact.interval_law(test.rule, p, 10**6, tolerance=1e-15, fineness=10) for p in (0.2, 0.7)
+        exact.stopping_distribution(test.rule, p, 10**6, tolerance=1e-15, resolution=10)
+        for p in (0.2, 0.7)
     ]
     assert 0.997 * alpha <= fine[0].accept_h1 <= alpha
     assert 0.997 * beta <= fine[1].accept_h0 <= beta
 
 
 def solved(rule, p, low, high):
-    """Return the chance of accepting H1 and the mean samples, by a dense linear solve."""
+    """Return the probability of accepting H1 and the mean samples, by a dense linear solve."""
     counts = np.arange(rule.size + 1)
     noise = stats.dlaplace(rule.epsilon)
     channel = noise.pmf(counts - counts[:, None])
@@ -93,8 +94,10 @@ def test_batched_matches_a_dense_solve_and_no_threshold_can_move_in(size):
     test = designed("batched", 0.2, 0.6, 0.8, alpha=0.02, beta=0.1, batch_size=size)
     rule = test.rule
     for p in (0.2, 0.45, 0.6):
-        law = test.stopping_law(p)
-        assert [law.accept_h1, law.mean] == pytest.approx(solved(rule, p, rule.low, rule.high))
+        distribution = test.stopping_law(p)
+        assert [distribution.accept_h1, distribution.mean] == pytest.approx(
+            solved(rule, p, rule.low, rule.high)
+        )
     assert solved(rule, 0.2, rule.low, rule.high - 1)[0] > 0.02
     assert rule.low == 1 or 1 - solved(rule, 0.6, rule.low - 1, rule.high)[0] > 0.1
 
@@ -122,7 +125,7 @@ def test_small_scores_get_a_finer_lattice_and_the_test_still_stops():
 
 @pytest.mark.parametrize("method", ["subsampled", "privsprt"])
 def test_simulated_methods_keep_their_errors(method):
-    test = lopsided(method)
+    test = asymmetric(method)
     assert test.simulate(0.2, 20_000, seed=5).accept_h1 <= 0.1
     assert test.simulate(0.65, 20_000, seed=6).accept_h0 <= 0.2
 
@@ -142,8 +145,8 @@ def test_gamma_s_and_kappa_shape_the_thresholds():
     slope = 2 * math.log(7 / 3)
 
     def level(error):
-        room = 6 * math.log(40**1.5 * special.zeta(1.5) / (0.2 * error)) / 2
-        return math.log(1 / (0.8 * error)) + slope * 0.5 * room
+        correction = 6 * math.log(40**1.5 * special.zeta(1.5) / (0.2 * error)) / 2
+        return math.log(1 / (0.8 * error)) + slope * 0.5 * correction
 
     assert np.ravel(test.thresholds([40])) == pytest.approx([-level(0.1), level(0.01)])
     assert "no longer guaranteed" in test.warnings[0]
@@ -152,7 +155,7 @@ def test_gamma_s_and_kappa_shape_the_thresholds():
 
 @pytest.mark.parametrize("method", [*EXACT, "privsprt"])
 def test_upper_bounds_hold(method):
-    test = lopsided(method)
+    test = asymmetric(method)
     for p, bound in zip((0.2, 0.65), test.mean_upper_bounds(), strict=True):
         assert test.simulate(p, 2000).mean < bound < test.max_samples
 
@@ -165,7 +168,7 @@ def test_upper_bound_is_the_plain_sum():
     terms = np.where(gaps > 0, np.minimum(np.exp(-(gaps**2) / (2 * steps)) + noise, 1), 1)
     assert test.mean_upper_bounds()[0] == pytest.approx(1 + terms.sum(), rel=1e-12)
     with pytest.raises(InputError, match="no upper bound"):
-        lopsided("subsampled").mean_upper_bounds()
+        asymmetric("subsampled").mean_upper_bounds()
 
 
 @settings(max_examples=25)

@@ -1,3 +1,4 @@
+import inspect
 import math
 
 import numpy as np
@@ -5,8 +6,8 @@ import pytest
 
 import workbench
 from tests.sprt.helpers import ALL, designed
-from workbench import InputError
-from workbench.builtin_labs.sprt.settings import LABELS
+from workbench import InputError, sprt
+from workbench.builtin_labs.sprt.settings import LABELS, SequentialLab
 from workbench.views.panels import view_of
 
 QUICK = {"p0": 0.15, "p1": 0.75, "epsilon": 4, "alpha": 0.15, "beta": 0.2, "trials": 500}
@@ -24,6 +25,13 @@ def test_the_answer_names_the_best_sound_method_and_its_saving():
     assert "standard error of 0.62" in result.summary.notes[-1]
     assert (values["device_used"], values["epsilon_proved"]) == ("cpu", 1)
     assert (result.kinds["samples"], result.kinds["least_samples"]) == ("exact", "lower bound")
+
+
+def test_the_labs_default_tuning_is_the_librarys():
+    # The labs leave a default out of their call of `design`.
+    arguments = inspect.signature(sprt.design).parameters
+    for name in ("gamma", "s", "kappa", "batch_size"):
+        assert SequentialLab.settings()[name].default == arguments[name].default
 
 
 def test_the_best_method_is_computed_and_is_never_an_unsound_one():
@@ -64,6 +72,7 @@ def test_every_method_draws_and_the_one_that_is_not_private_is_flagged(lab, meth
     assert {"not ε-DP" in text for text in texts} == {method == "subsampled_published"}
 
 
+@pytest.mark.slow
 def test_tables_agree_with_the_library():
     result = workbench.run("sprt", method="calibrated", **{**QUICK, "p0": 0.75, "p1": 0.15})
     test = designed("calibrated", 0.75, 0.15, 4, alpha=0.15, beta=0.2)

@@ -1,4 +1,4 @@
-"""Each guarantee, checked three ways: the noise drawn, the law of real runs, and every stream."""
+"""Each guarantee, checked three ways: the noise drawn, real runs, and every short stream."""
 
 import itertools
 import math
@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from tests.sprt.helpers import assert_follows, chances, coded, designed, lopsided
+from tests.sprt.helpers import assert_follows, asymmetric, coded, designed, outcome_pmf
 from workbench import InputError, sprt
 from workbench.core import Kind
 from workbench.core.noise import NoiseSource
-from workbench.sprt import adversary, auditing, streams
+from workbench.sprt import auditing, streams
 
 ONES = np.ones(3000, dtype=np.uint8)
 
@@ -56,40 +56,42 @@ def test_batched_draws_one_secure_noise_for_each_batch(scales_drawn):
     assert scales_drawn == [(1 / Fraction(0.3), True)] * (outcome.samples // test.batch_size)
 
 
-def subsampled_law(rule, stream):
-    """Return the exact chances of a subsampled test, as a mixture over every mask."""
+def subsampled_pmf(rule, stream):
+    """Return the exact probabilities of a subsampled test, as a mixture over every mask."""
     steps, total = np.arange(1, len(stream) + 1), 0
     for mask in itertools.product((0, 1), repeat=len(stream)):
         totals = np.cumsum(mask * (np.array(stream) - rule.centre))
-        law = streams.law_between(
+        distribution = streams.distribution_from_gaps(
             rule.noise, -rule.low.at(steps) - totals, totals - rule.high.at(steps)
         )
         weight = np.where(mask, rule.keep_rate, 1 - rule.keep_rate).prod()
-        total = total + weight * chances(law, len(stream))
+        total = total + weight * outcome_pmf(distribution, len(stream))
     return total
 
 
 def quick(method):
     """A test that stops within a few steps, on either side."""
-    return lopsided(method, **({"kappa": 0.03} if method not in ("calibrated", "batched") else {}))
+    return asymmetric(
+        method, **({"kappa": 0.03} if method not in ("calibrated", "batched") else {})
+    )
 
 
 @pytest.mark.parametrize("method", ["laplace", "gaussian", "privsprt", "calibrated", "batched"])
-def test_run_follows_the_audited_law_on_a_fixed_stream(method):
+def test_run_follows_the_audited_distribution_on_a_fixed_stream(method):
     test, rng = quick(method), np.random.default_rng(0)
     stream = np.array([1, 0, 0, 1, 0, 1, 1, 0, 0, 0], dtype=np.uint8)
     runs = [test.run(stream, seed=rng) for _ in range(1200)]
-    law = streams.stream_law(test.rule, stream)
-    assert min(law.accept_h0, law.accept_h1) > 1e-3
-    assert_follows(coded((run.decision, run.samples) for run in runs), law)
+    distribution = streams.stopping_distribution(test.rule, stream)
+    assert min(distribution.accept_h0, distribution.accept_h1) > 1e-3
+    assert_follows(coded((run.decision, run.samples) for run in runs), distribution)
 
 
 def test_subsampled_run_follows_the_mixture_over_masks():
     test, rng, stream = quick("subsampled"), np.random.default_rng(0), [1, 1, 0, 1, 1]
-    flat = subsampled_law(test.rule, stream)
-    law = sprt.StoppingLaw(np.arange(1, 6), flat[2::2], flat[3::2], flat[0], 0, 5)
+    flat = subsampled_pmf(test.rule, stream)
+    distribution = sprt.StoppingLaw(np.arange(1, 6), flat[2::2], flat[3::2], flat[0], 0, 5)
     runs = [test.run(stream, seed=rng) for _ in range(1500)]
-    assert_follows(coded((run.decision, run.samples) for run in runs), law)
+    assert_follows(coded((run.decision, run.samples) for run in runs), distribution)
 
 
 @pytest.mark.parametrize(
@@ -104,16 +106,18 @@ def test_subsampled_run_follows_the_mixture_over_masks():
 def test_no_pair_of_short_streams_loses_more_than_epsilon(method, length, options):
     # Little noise and near thresholds let even short streams reach a large share of ε.
     test = designed(method, 0.2, 0.65, 8, alpha=0.3, beta=0.4, **options)
-    laws = {
-        stream: subsampled_law(test.rule, stream)
+    distributions = {
+        stream: subsampled_pmf(test.rule, stream)
         if method == "subsampled"
-        else chances(streams.stream_law(test.rule, np.array(stream, np.uint8)), length)
+        else outcome_pmf(
+            streams.stopping_distribution(test.rule, np.array(stream, np.uint8)), length
+        )
         for stream in itertools.product((0, 1), repeat=length)
     }
     worst = 0
-    for (stream, law), place in itertools.product(laws.items(), range(length)):
-        other = laws[(*stream[:place], 1 - stream[place], *stream[place + 1 :])]
-        worst = max(worst, np.log(law[law > 0] / other[law > 0]).max())
+    for (stream, distribution), place in itertools.product(distributions.items(), range(length)):
+        other = distributions[(*stream[:place], 1 - stream[place], *stream[place + 1 :])]
+        worst = max(worst, np.log(distribution[distribution > 0] / other[distribution > 0]).max())
     assert test.epsilon / 3 < worst <= test.epsilon * (1 + 1e-9)
 
 
@@ -123,7 +127,7 @@ def test_gaussian_guarantees_bound_the_exact_divergences(method):
     for stream in ([1] * 40, [1] * 6 + [0] * 34, [0, 1] * 20):
         found = sprt.audit(test, stream)
         assert 0 < found.loss <= test.profile.epsilon(test.delta)
-        first, second = (chances(law, 40) for law in found.laws)
+        first, second = (outcome_pmf(distribution, 40) for distribution in found.laws)
         both = (first > 1e-18) & (second > 1e-18)
         for order in (2, 20):
             moment = first[both] @ (first[both] / second[both]) ** (order - 1)
@@ -191,33 +195,33 @@ def test_the_audit_refutes_the_published_subsampling(epsilon):
 
 def test_a_hovering_stream_refutes_the_nominal_epsilon_of_the_published_gaussian():
     test = designed("gaussian_published")
-    stream = adversary.hovering(test, 3400)
+    stream = sprt.adversarial_stream(test, "hovering", 3400)
     found = sprt.audit(test, stream)
     assert 1.05 < found.loss < test.profile.epsilon(1e-5)
     assert found.refuted
 
-    def law(bits):
-        """The same chances from the published formulas, by the trapezoidal rule."""
-        deviation, steps = math.sqrt(2 * math.log(1.25e5)), np.arange(1, bits.size + 1)
-        room = deviation * np.sqrt(10 * np.log(steps**1.134 * special.zeta(1.134) / 0.025))
+    def pmf(bits):
+        """The same probabilities from the published formulas, by the trapezoidal rule."""
+        sigma, steps = math.sqrt(2 * math.log(1.25e5)), np.arange(1, bits.size + 1)
+        correction = sigma * np.sqrt(10 * np.log(steps**1.134 * special.zeta(1.134) / 0.025))
         z = np.linspace(-8, 8, 81)[:, None]
-        level = math.log(40) / (2 * math.log(7 / 3)) + room + deviation * z
+        level = math.log(40) / (2 * math.log(7 / 3)) + correction + sigma * z
         totals = np.cumsum(bits - 0.5)
-        low, high = (special.ndtr((sign * totals - level) / (2 * deviation)) for sign in (-1, 1))
+        low, high = (special.ndtr((sign * totals - level) / (2 * sigma)) for sign in (-1, 1))
         going = np.cumprod(np.column_stack([np.exp(-z * z / 2), 1 - low - high]), axis=1)[:, :-1]
         return np.append((going * low).sum(0), (going * high).sum(0)) / going[:, 0].sum()
 
-    first, second = law(stream), law(np.append(0, stream[1:]))
+    first, second = pmf(stream), pmf(np.append(0, stream[1:]))
     assert np.maximum(second - math.exp(found.loss) * first, 0).sum() == pytest.approx(
         1e-5, rel=0.01
     )
 
 
 @pytest.mark.parametrize("method", ["laplace", "gaussian", "privsprt", "calibrated", "batched"])
-@pytest.mark.parametrize("build", [adversary.turning, adversary.hovering])
-def test_the_hardest_streams_refute_no_other_method(method, build):
-    test = lopsided(method)
-    found = sprt.audit(test, build(test, 4000))
+@pytest.mark.parametrize("pattern", ["turning", "hovering"])
+def test_the_hardest_streams_refute_no_other_method(method, pattern):
+    test = asymmetric(method)
+    found = sprt.audit(test, sprt.adversarial_stream(test, pattern, 4000))
     assert 0 < found.loss <= test.profile.epsilon(test.delta) * (1 + 1e-9)
 
 
@@ -227,14 +231,50 @@ def test_the_audit_does_not_refute_our_subsampling():
 
 @pytest.mark.parametrize("method", ["laplace", "privsprt", "batched"])
 def test_a_simulated_audit_stays_below_the_exact_one(method):
-    test = lopsided(method)
+    test = asymmetric(method)
     exact, simulated = (
         sprt.audit(test, ONES[:200]),
         sprt.audit(test, ONES[:200], simulate=True, trials=40_000),
     )
     assert 0 < simulated.loss <= exact.loss
-    for seen, law in zip(simulated.laws, exact.laws, strict=True):
-        assert_follows(seen, law)
+    for seen, distribution in zip(simulated.laws, exact.laws, strict=True):
+        assert_follows(seen, distribution)
+
+
+def test_the_loss_of_each_outcome_is_its_log_ratio_and_the_largest_is_the_audits():
+    found = sprt.audit(quick("laplace"), [1] * 6 + [0] * 34)
+    first, second = (outcome_pmf(each, 40) for each in found.laws)
+    largest = 0
+    for side, decision in enumerate(("h0", "h1")):
+        times, losses = found.outcome_losses(decision)
+        common = np.maximum(first, second)[2 + side :: 2] >= 1e-12
+        assert times.tolist() == (np.flatnonzero(common) + 1).tolist()
+        outcomes = 2 * times + side
+        assert losses == pytest.approx(np.abs(np.log(first[outcomes] / second[outcomes])))
+        largest = max(largest, losses.max())
+    assert largest == pytest.approx(found.loss)
+
+
+def test_walds_test_loses_everything_between_its_two_stopping_times():
+    found = sprt.audit(designed("wald"))
+    assert np.array_equal(found.outcome_losses("h1"), [[4, 6], [np.inf, np.inf]])
+    np.testing.assert_equal(found.survival_losses([3, 4, 5, 6]), [0, np.inf, np.inf, np.nan])
+
+
+def test_simulated_survival_losses_agree_with_the_exact_ones_and_their_bounds_lie_below():
+    test = asymmetric("calibrated")
+    exact, simulated = (sprt.audit(test, ONES[:200], simulate=flag) for flag in (False, True))
+    steps = [exact.laws[0].quantile(q) for q in (0.3, 0.6, 0.9)]
+    losses = exact.survival_losses(steps)
+    assert simulated.survival_losses(steps) == pytest.approx(losses, abs=0.05)
+    strict, loose = (simulated.survival_loss_bounds(steps, confidence=c) for c in (0.999, 0.9))
+    assert (losses / 2 < strict).all()
+    assert (strict < np.minimum(loose, losses)).all()
+
+
+def test_a_limit_on_steps_lowers_the_trials_of_an_audit():
+    runs = sprt.audit(designed("subsampled"), max_steps=1e5).laws[0]
+    assert 0.6e5 < runs.trials * runs.mean < 1.3e5
 
 
 def test_reversed_hypotheses_are_audited_on_the_callers_streams():
@@ -245,7 +285,7 @@ def test_reversed_hypotheses_are_audited_on_the_callers_streams():
 
 def test_clopper_pearson_bound_on_known_counts():
     often, seldom = np.array([319, 311]) / 20_000, np.array([144, 48]) / 20_000
-    bound = auditing.loss_at_least(often, seldom, 20_000, 0.999, 0)
+    bound = auditing.loss_lower_bound(often, seldom, 20_000, 0.999, 0)
     assert bound == pytest.approx([0.34, 1.22], abs=0.01)
 
 

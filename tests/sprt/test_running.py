@@ -9,12 +9,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from tests.sprt.helpers import RUNNABLE, assert_follows, chances, coded, designed, lopsided
+from tests.sprt.helpers import RUNNABLE, assert_follows, asymmetric, coded, designed, outcome_pmf
 from workbench import InputError, sprt
 
 
-@pytest.mark.parametrize(("method", "runs"), [("calibrated", 700), ("batched", 4000)])
-def test_real_runs_keep_both_errors_and_follow_the_exact_law(method, runs):
+@pytest.mark.parametrize(
+    ("method", "runs"), [pytest.param("calibrated", 700, marks=pytest.mark.slow), ("batched", 4000)]
+)
+def test_real_runs_keep_both_errors_and_follow_the_exact_distribution(method, runs):
     test, rng = designed(method), np.random.default_rng(3)
     for p, wrong in ((0.3, "h1"), (0.7, "h0")):
         outcomes = [test.run(rng.random(800) < p, seed=rng) for _ in range(runs)]
@@ -27,7 +29,7 @@ def test_real_runs_keep_both_errors_and_follow_the_exact_law(method, runs):
 
 @pytest.mark.parametrize("method", RUNNABLE)
 def test_one_at_a_time_equals_all_at_once(method):
-    test, data = lopsided(method), (np.random.default_rng(0).random(2000) < 0.65).astype(int)
+    test, data = asymmetric(method), (np.random.default_rng(0).random(2000) < 0.65).astype(int)
     monitor = test.start(seed=7)
     for observation in data[:5]:
         monitor.update(observation)
@@ -112,7 +114,7 @@ def test_the_published_subsampling_is_flagged_and_refuses_real_data():
 
 
 @pytest.mark.parametrize("primitive", [sprt.OutsideInterval, sprt.TwoAboveThresholds])
-def test_a_primitive_follows_its_exact_law(primitive):
+def test_a_primitive_follows_its_exact_distribution(primitive):
     queries, rng = [0, 3, -4, 9, -8, 2], np.random.default_rng(0)
 
     def fresh():
@@ -134,7 +136,7 @@ def test_a_primitive_is_private_for_queries_that_move_either_way(primitive):
     for _ in range(60):
         queries = rng.uniform(-30, 30, 4)
         moved = queries + rng.choice([-3, 3], 4)
-        first, second = (chances(watch.stopping_law(each), 4)[2:] for each in (queries, moved))
+        first, second = (outcome_pmf(watch.stopping_law(each), 4)[2:] for each in (queries, moved))
         worst = max(worst, np.abs(np.log(first / second)).max())
     assert 1 < worst <= watch.profile.epsilon(0) * (1 + 1e-9)
 

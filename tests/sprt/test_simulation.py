@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.sprt.helpers import ALL, assert_follows, coded, designed, lopsided
+from tests.sprt.helpers import ALL, assert_follows, asymmetric, coded, designed
 from workbench import InputError
 from workbench.core import Kind, progress
 from workbench.core.device import cuda_problem
-from workbench.sprt import kernel
-from workbench.sprt.paths import sample_path
+from workbench.sprt import kernel, sample_path
 
 
 @pytest.mark.parametrize(
@@ -30,7 +29,7 @@ def test_philox_gives_random123s_known_answers(inputs, words):
 
 @pytest.mark.parametrize("method", ["laplace", "privsprt", "batched"])
 def test_results_depend_on_the_seed_and_not_on_threads(method):
-    test = lopsided(method)
+    test = asymmetric(method)
     one, three = (test.simulate(0.2, 140_000, seed=4, threads=count) for count in (1, 3))
     assert np.array_equal(one.pmf, three.pmf)
     assert np.array_equal(one.to_h1, three.to_h1)
@@ -43,18 +42,29 @@ def test_results_depend_on_the_seed_and_not_on_threads(method):
 
 @pytest.mark.parametrize("method", ALL)
 def test_a_trial_depends_on_its_number_alone_and_skipping_logarithms_changes_none(method):
-    job = kernel.Job.of(lopsided(method).rule, 0.3, 10**6, np.random.default_rng(0))
+    job = kernel.Job.of(asymmetric(method).rule, 0.3, 10**6, np.random.default_rng(0))
     outcomes = job.run(0, 3000)
     assert np.array_equal(outcomes[1234:], job.run(1234, 1766))
-    assert np.array_equal(outcomes, job._replace(reach=np.full(256, np.inf)).run(0, 3000))
+    assert np.array_equal(outcomes, job._replace(noise_bounds=np.full(256, np.inf)).run(0, 3000))
 
 
 @pytest.mark.parametrize("method", ALL)
 def test_the_kernel_agrees_with_plain_numpy(method):
-    test, rng = lopsided(method, max_samples=100), np.random.default_rng(0)
-    paths = [sample_path(test, 0.3, rng, 100) for _ in range(800)]
+    test, rng = asymmetric(method, max_samples=100), np.random.default_rng(0)
+    paths = [sample_path(test, 0.3, seed=rng) for _ in range(800)]
     outcomes = coded((path.decision, path.steps[-1]) for path in paths)
     assert_follows(outcomes, test.simulate(0.3, 50_000))
+
+
+def test_a_path_ends_beyond_a_threshold_and_a_shorter_one_is_its_beginning():
+    test = designed("laplace", epsilon=0.3)
+    whole = sample_path(test, 0.7, seed=1)
+    assert whole.decision == "h1"
+    assert whole.final_evidence >= test.thresholds(whole.steps[-1])[1]
+    assert np.abs(np.diff(whole.evidence)) == pytest.approx(np.log(7 / 3))
+    part = sample_path(test, 0.7, max_samples=100, seed=1)
+    assert part.decision is None
+    assert np.array_equal(part.evidence, whole.evidence[:100])
 
 
 def test_memory_does_not_grow_with_trials():
@@ -101,6 +111,7 @@ def test_bad_options_are_refused_by_name(options):
         designed("wald").simulate(0.3, **options)
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize(
     ("method", "function", "extra"),
     [
@@ -109,13 +120,13 @@ def test_bad_options_are_refused_by_name(options):
         ("subsampled_published", "dp_sprt_subsampled", ()),
     ],
 )
-def test_laws_agree_with_the_authors_package(method, function, extra):
+def test_distributions_agree_with_the_authors_package(method, function, extra):
     theirs = getattr(pytest.importorskip("dpsprt"), function)
     test, rng = designed(method, 0.2, 0.65, 1.5, alpha=0.02, beta=0.1), np.random.default_rng(0)
     runs = [
         theirs((rng.random(900) < 0.2).astype(int), 0.2, 0.65, 0.02, 0.1, 1.5, *extra, seed)[:2]
         for seed in range(1500)
     ]
-    law = test.simulate(0.2) if method.startswith("subsampled") else test.stopping_law(0.2)
-    assert_follows(coded(({-1: "h0", 0: None, 1: "h1"}[side], n) for side, n in runs), law)
-    assert stats.ttest_1samp([n for _, n in runs], law.mean).pvalue > 1e-3
+    distribution = test.simulate(0.2) if method.startswith("subsampled") else test.stopping_law(0.2)
+    assert_follows(coded(({-1: "h0", 0: None, 1: "h1"}[side], n) for side, n in runs), distribution)
+    assert stats.ttest_1samp([n for _, n in runs], distribution.mean).pvalue > 1e-3

@@ -7,30 +7,34 @@ import numpy as np
 from workbench.core import progress
 from workbench.core.checks import Floats
 from workbench.sprt import batches
-from workbench.sprt.bounds import least_means
+from workbench.sprt.bounds import lower_bounds
 from workbench.sprt.problem import Problem, TooMuchWorkError
 from workbench.sprt.rules import BatchRule
 
-MAX_BATCH = 200_000
+MAX_BATCH_SIZE = 200_000
+"""The largest `batch_size` of a test."""
+
 _COARSEST_UNIT = 1 / 32
 # Limits on the lattice points between Wald's thresholds; the work grows as their square.
-_WIDEST, _WIDEST_IN_SEARCH = 40_000, 2_500
+_MAX_WIDTH, _MAX_WIDTH_IN_SEARCH = 40_000, 2_500
+# The error targets are multiplied by this, so that round-off cannot carry an error past them.
 _ROUNDING_MARGIN = 1 - 1e-7
+# The search for a size: the ratio of its grid, and how many best sizes it refines how often.
 _GROWTH, _REFINED, _ROUNDS = 1.2, 5, 7
 
 
 def batched_rule(problem: Problem, epsilon: float, max_samples: int, size: int | None) -> BatchRule:
     """Return the test with batches of `size`, or of the size found to need the fewest samples."""
     if size is not None:
-        rule, _ = _with_size(problem, epsilon, size, _WIDEST)
+        rule, _ = _with_size(problem, epsilon, size, _MAX_WIDTH)
     else:
-        largest = min(max_samples, MAX_BATCH)
+        largest = min(max_samples, MAX_BATCH_SIZE)
         rule = (
             _best_size(problem, epsilon, largest)
-            or _with_size(problem, epsilon, largest, _WIDEST)[0]
+            or _with_size(problem, epsilon, largest, _MAX_WIDTH)[0]
         )
     if rule is None:
-        tried = f"batch_size {size:,}" if size else f"up to {min(max_samples, MAX_BATCH):,}"
+        tried = f"batch_size {size:,}" if size else f"up to {min(max_samples, MAX_BATCH_SIZE):,}"
         raise TooMuchWorkError(
             f"batches of {tried} say too little about p0 against p1 at epsilon {epsilon:g} for "
             "the thresholds to be solved. Allow larger batches and more samples, raise epsilon "
@@ -40,70 +44,74 @@ def batched_rule(problem: Problem, epsilon: float, max_samples: int, size: int |
 
 
 def _best_size(problem: Problem, epsilon: float, largest: int) -> BatchRule | None:
-    """Search a geometric grid of sizes, then around its best points: the mean is jagged."""
+    """Search a geometric grid of sizes, then around several good ones: the mean is not unimodal."""
     found: dict[int, tuple[BatchRule | None, float]] = {}
 
-    def attempt(size: int) -> float:
+    def mean_samples(size: int) -> float:
         if size not in found:
             progress.report(None, "Choosing the batch size")
-            found[size] = _with_size(problem, epsilon, size, _WIDEST_IN_SEARCH)
+            found[size] = _with_size(problem, epsilon, size, _MAX_WIDTH_IN_SEARCH)
         return found[size][1]
 
-    size = int(np.clip(min(least_means(problem, epsilon)) / 40, 1, largest))
-    best = attempt(size)
+    size = int(np.clip(min(lower_bounds(problem, epsilon)) / 40, 1, largest))
+    best = mean_samples(size)
     while size < min(best, largest):  # no test uses less than one batch
         size = min(math.ceil(size * _GROWTH), largest)
-        best = min(best, attempt(size))
+        best = min(best, mean_samples(size))
     for _ in range(_ROUNDS if math.isfinite(best) else 0):
         sizes = sorted(found)
-        for leader in sorted(sizes, key=attempt)[:_REFINED]:
-            place = sizes.index(leader)
+        for candidate in sorted(sizes, key=mean_samples)[:_REFINED]:
+            place = sizes.index(candidate)
             for neighbour in sizes[max(place - 1, 0) : place + 2]:
-                attempt((leader + neighbour) // 2)
-    return found[min(found, key=attempt)][0]
+                mean_samples((candidate + neighbour) // 2)
+    return found[min(found, key=mean_samples)][0]
 
 
 def _with_size(
-    problem: Problem, epsilon: float, size: int, widest: int
+    problem: Problem, epsilon: float, size: int, max_width: int
 ) -> tuple[BatchRule | None, float]:
     """Return the best test with this batch size and its mean samples, if one can be solved."""
-    laws = np.array(
-        [batches.with_noise(batches.binomial(size, p), epsilon) for p in (problem.p0, problem.p1)]
+    pmfs = np.array(
+        [
+            batches.with_noise(batches.binomial_pmf(size, p), epsilon)
+            for p in (problem.p0, problem.p1)
+        ]
     )
+    # Scores are clipped to a little more than the distance between Wald's thresholds, in nats.
     span = -math.log(problem.alpha * problem.beta) + 1
-    # Where both chances have underflowed, only the side matters.
-    sides = np.where(np.arange(size + 1) > problem.centre * size, span, -span)
-    logs = np.log(np.maximum(laws, 1e-280))
-    ratios = np.where(laws.max(axis=0) > 1e-200, logs[1] - logs[0], sides)
+    # Where both probabilities underflow, give the count the largest score of the proper sign.
+    extremes = np.where(np.arange(size + 1) > problem.centre * size, span, -span)
+    logs = np.log(np.maximum(pmfs, 1e-280))
+    ratios = np.where(pmfs.max(axis=0) > 1e-200, logs[1] - logs[0], extremes)
     ratios = np.clip(ratios, -span, span)
-    unit = _lattice_unit(ratios, laws, span / widest)
+    unit = _lattice_unit(ratios, pmfs, span / max_width)
     if unit is None:
         return None, math.inf
     scores = np.rint(ratios / unit).astype(np.int64)
-    reach = math.ceil(1.25 * span / unit)
-    jumps = np.array(
+    max_increment = math.ceil(1.25 * span / unit)
+    increments = np.array(
         [
-            np.bincount(reach + sign * scores, law, 2 * reach + 1)
-            for sign, law in zip((1, -1), laws, strict=True)
+            np.bincount(max_increment + sign * scores, pmf, 2 * max_increment + 1)
+            for sign, pmf in zip((1, -1), pmfs, strict=True)
         ]
     )
-    jumps[jumps < 1e-60] = 0  # their products would be subnormal, and slow
+    increments[increments < 1e-60] = 0  # products of these would be subnormal, and slow
     low, high, mean = batches.narrowest_interval(
-        jumps, problem.alpha * _ROUNDING_MARGIN, problem.beta * _ROUNDING_MARGIN
+        increments, problem.alpha * _ROUNDING_MARGIN, problem.beta * _ROUNDING_MARGIN
     )
     if not low:
         return None, math.inf
     return BatchRule(epsilon, scores, low, high, unit), mean * size
 
 
-def _lattice_unit(ratios: Floats, laws: Floats, finest: float) -> float | None:
-    """Return a unit so fine that rounding spoils neither the scores' drift nor their spread."""
-    drifts, squares = laws @ ratios, laws @ ratios**2
+def _lattice_unit(ratios: Floats, pmfs: Floats, min_unit: float) -> float | None:
+    """Return the coarsest unit at which rounding barely changes the scores' mean and variance."""
+    drifts, squares = pmfs @ ratios, pmfs @ ratios**2
     unit = _COARSEST_UNIT
-    while unit >= finest:
+    while unit >= min_unit:
         rounding = np.rint(ratios / unit) * unit - ratios
-        if (np.abs(laws @ rounding) < 0.05 * np.abs(drifts)).all() and (
-            laws @ rounding**2 < 0.01 * squares
+        if (np.abs(pmfs @ rounding) < 0.05 * np.abs(drifts)).all() and (
+            pmfs @ rounding**2 < 0.01 * squares
         ).all():
             return unit
         unit /= 2**0.25

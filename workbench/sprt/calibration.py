@@ -13,41 +13,45 @@ from workbench.sprt import exact, simulation
 from workbench.sprt.problem import Problem, TooMuchWorkError
 from workbench.sprt.rules import Boundary, IntervalRule, Noise
 
-# Errors land within _WINDOW of (1 − _MARGIN) times their targets, clear of quadrature error.
+# The solver aims ln(error/target) at −_MARGIN and accepts it within ±_WINDOW. What is left
+# between the two covers the quadrature error.
 _MARGIN, _WINDOW = 1.2e-3, 8e-4
 _MAX_NEWTON_STEPS, _MAX_ROUNDS = 10, 4
-_LAWS_IN_A_SEARCH = 12
+# A search shares its limit on work among about this many evaluations.
+_EVALUATIONS = 12
+# Tuning runs enough trials to expect this many wrong decisions at the smaller error target.
 _EXPECTED_ERRORS, _MIN_TRIALS = 150, 1000
-_STEP_COST = 5  # per step of the first guess, which is generous, in the exact law's units
+# The work charged for a simulated step. It is low because the number of steps is overestimated.
+_STEP_COST = 5
 
 Excess = Callable[[Floats], Floats]
 
 
 def precision(problem: Problem) -> tuple[float, float]:
-    """Return the tolerance and quadrature fineness that resolve errors of the size asked for."""
-    least = min(problem.alpha, problem.beta)
-    return min(1e-11, 1e-6 * least), max(1.0, -math.log10(least) / 3)
+    """Return the tolerance and quadrature resolution that resolve errors of the size asked for."""
+    smaller_error = min(problem.alpha, problem.beta)
+    return min(1e-11, 1e-6 * smaller_error), max(1.0, -math.log10(smaller_error) / 3)
 
 
-def calibrated_rule(problem: Problem, noise: Noise, most_work: float) -> IntervalRule:
+def calibrated_rule(problem: Problem, noise: Noise, max_work: float) -> IntervalRule:
     """Return the test whose exact errors, with no cap on samples, are just within target."""
     targets = np.array([problem.beta, problem.alpha])
-    _, fineness = precision(problem)
+    _, resolution = precision(problem)
 
-    def rule_at(heights: Floats) -> IntervalRule:
-        low, high = heights.tolist()
+    def rule_at(thresholds: Floats) -> IntervalRule:
+        low, high = thresholds.tolist()
         return IntervalRule(problem.centre, Boundary(low), Boundary(high), noise)
 
-    def excess(heights: Floats, rough: bool = False) -> Floats:
-        """Return ln(error/target) for each threshold, counting what is neglected as error."""
+    def excess(thresholds: Floats, coarse: bool = False) -> Floats:
+        """Return ln(error/target) + _MARGIN for each threshold. Neglected mass counts as error."""
         under_h1, under_h0 = (
-            exact.interval_law(
-                rule_at(heights),
+            exact.stopping_distribution(
+                rule_at(thresholds),
                 p,
                 2**40,
-                tolerance=(1e-2 if rough else 1e-4) * target,
-                fineness=(0.5 if rough else 1.25) * fineness,
-                most_work=most_work / _LAWS_IN_A_SEARCH / (3 if rough else 1),
+                tolerance=(1e-2 if coarse else 1e-4) * target,
+                resolution=(0.5 if coarse else 1.25) * resolution,
+                max_work=max_work / _EVALUATIONS / (3 if coarse else 1),
             )
             for p, target in zip((problem.p1, problem.p0), targets, strict=True)
         )
@@ -55,16 +59,19 @@ def calibrated_rule(problem: Problem, noise: Noise, most_work: float) -> Interva
         logs: Floats = np.log(np.maximum(errors, 1e-9 * targets) / targets) + _MARGIN
         return logs
 
+    # Start from Wald's thresholds combined with a guess at what the noise alone would need.
     scale = max(noise.scales)
     drifts = np.array([problem.p1 - problem.centre, problem.centre - problem.p0])
     by_data = -np.log(targets) / problem.slope
     by_noise = scale * np.log1p(scale / (drifts * targets))
-    heights = np.hypot(by_data, by_noise)
-    slopes = -np.eye(2) / math.hypot(1 / problem.slope, 1.2 * scale)
+    thresholds = np.hypot(by_data, by_noise)
+    jacobian = -np.eye(2) / math.hypot(1 / problem.slope, 1.2 * scale)
     try:
-        heights, slopes, _ = _broyden(lambda at: excess(at, rough=True), heights, slopes, 0.03)
-        heights, _, solved = _broyden(excess, heights, slopes, _WINDOW)
-        return rule_at(heights if solved else _widen_then_shrink(excess, heights))
+        thresholds, jacobian, _ = _broyden(
+            lambda at: excess(at, coarse=True), thresholds, jacobian, 0.03
+        )
+        thresholds, _, solved = _broyden(excess, thresholds, jacobian, _WINDOW)
+        return rule_at(thresholds if solved else _widen_then_shrink(excess, thresholds))
     except TooMuchWorkError:
         raise TooMuchWorkError(
             "solving the thresholds of 'calibrated' is too much work for hypotheses this close, "
@@ -73,80 +80,86 @@ def calibrated_rule(problem: Problem, noise: Noise, most_work: float) -> Interva
 
 
 def _broyden(
-    excess: Excess, heights: Floats, slopes: Floats, window: float
+    excess: Excess, thresholds: Floats, jacobian: Floats, window: float
 ) -> tuple[Floats, Floats, bool]:
-    """Take quasi-Newton steps for as long as they help, and say whether they arrived."""
-    value = excess(heights)
+    """Take quasi-Newton steps for as long as they help, and say whether they converged."""
+    value = excess(thresholds)
     for _ in range(_MAX_NEWTON_STEPS):
         if np.abs(value).max() <= window:
             break
-        step = -np.linalg.lstsq(slopes, value)[0]
-        step = np.clip(step, -heights / 2, heights / 2)
-        reached = excess(heights + step)
+        step = -np.linalg.lstsq(jacobian, value)[0]
+        step = np.clip(step, -thresholds / 2, thresholds / 2)
+        reached = excess(thresholds + step)
         if np.abs(reached).max() > 2 * np.abs(value).max() or not step.any():
             break
-        slopes = slopes + np.outer(reached - value - slopes @ step, step) / (step @ step)
-        heights, value = heights + step, reached
-    return heights, slopes, bool(np.abs(value).max() <= window)
+        jacobian = jacobian + np.outer(reached - value - jacobian @ step, step) / (step @ step)
+        thresholds, value = thresholds + step, reached
+    return thresholds, jacobian, bool(np.abs(value).max() <= window)
 
 
-def _widen_then_shrink(excess: Excess, heights: Floats) -> Floats:
-    """Solve where little noise makes the errors step functions of the thresholds.
+def _widen_then_shrink(excess: Excess, thresholds: Floats) -> Floats:
+    """Widen the thresholds until both errors hold, then narrow each in turn while they still do.
 
-    Drawing one threshold in can only lower the other's error, so every round stays within target.
+    This is for very little noise, where the errors are step functions of the thresholds and
+    Newton steps fail. Narrowing one threshold can only lower the error made at the other.
     """
     growth = 1.01
-    while (over := excess(heights) > _WINDOW).any():
-        heights, growth = np.where(over, heights * growth + 0.01, heights), min(growth**2, 1.3)
+    while (over := excess(thresholds) > _WINDOW).any():
+        thresholds, growth = (
+            np.where(over, thresholds * growth + 0.01, thresholds),
+            min(growth**2, 1.3),
+        )
     for _ in range(_MAX_ROUNDS):
-        before = heights
+        before = thresholds
         for side in np.eye(2, dtype=np.bool_):
-            heights = _shrunk(excess, heights, side)
-        if np.allclose(heights, before, rtol=5e-3):
+            thresholds = _shrunk(excess, thresholds, side)
+        if np.allclose(thresholds, before, rtol=5e-3):
             break
-    return heights
+    return thresholds
 
 
-def _shrunk(excess: Excess, heights: Floats, side: np.typing.NDArray[np.bool_]) -> Floats:
-    def over(height: float) -> float:
-        # The floor ends the search where even a threshold at 0 keeps its error.
-        if height < 1e-3 * min(start, 1):
+def _shrunk(excess: Excess, thresholds: Floats, side: np.typing.NDArray[np.bool_]) -> Floats:
+    """Return the thresholds with the one that `side` selects as narrow as both errors allow."""
+
+    def over(threshold: float) -> float:
+        # Reject a threshold near 0, so that the search ends even if every threshold would pass.
+        if threshold < 1e-3 * min(start, 1):
             return 1.0
-        return float(excess(np.where(side, height, heights)).max()) - _WINDOW
+        return float(excess(np.where(side, threshold, thresholds)).max()) - _WINDOW
 
-    start = float(heights[side][0])
-    return np.where(side, roots.smallest_passing(over, start, rtol=1e-3), heights)
+    start = float(thresholds[side][0])
+    return np.where(side, roots.smallest_passing(over, start, rtol=1e-3), thresholds)
 
 
-def tuned_by_simulation(problem: Problem, rule: IntervalRule, most_work: float) -> IntervalRule:
-    """Return the rule with thresholds ±b, the least whose simulated errors are within target.
+def tuned_by_simulation(problem: Problem, rule: IntervalRule, max_work: float) -> IntervalRule:
+    """Return the rule with the smallest thresholds ±b whose simulated errors are within target.
 
     Within target means by a one-sided 95% Clopper–Pearson limit. The seed is fixed.
     """
     trials = max(_MIN_TRIALS, math.ceil(_EXPECTED_ERRORS / min(problem.alpha, problem.beta)))
     _, scale = rule.noise.scales
     drift = min(problem.p1 - rule.centre, rule.centre - problem.p0)
-    least = min(problem.alpha, problem.beta)
+    smaller_error = min(problem.alpha, problem.beta)
     start = math.hypot(
-        -math.log(least) / problem.slope,
-        scale * math.sqrt(2 * math.log1p(scale / (drift * least))),
+        -math.log(smaller_error) / problem.slope,
+        scale * math.sqrt(2 * math.log1p(scale / (drift * smaller_error))),
     )
-    if drift <= 0 or trials * (start / drift + 40) * _STEP_COST * _LAWS_IN_A_SEARCH > most_work:
+    if drift <= 0 or trials * (start / drift + 40) * _STEP_COST * _EVALUATIONS > max_work:
         raise TooMuchWorkError(
             f"tuning 'privsprt' would take {trials:,} trials of about {start / drift:,.0f} steps, "
             "many times over, which is too much work. Raise epsilon, alpha or beta, or move p0 "
             "and p1 apart"
         )
 
-    def rule_at(height: float) -> IntervalRule:
-        return replace(rule, low=Boundary(height), high=Boundary(height))
+    def rule_at(threshold: float) -> IntervalRule:
+        return replace(rule, low=Boundary(threshold), high=Boundary(threshold))
 
-    def excess(height: float) -> float:
+    def excess(threshold: float) -> float:
         progress.report(None, "Tuning the thresholds")
-        if height < 1e-3 * start:
+        if threshold < 1e-3 * start:
             return 1.0
         under_h0, under_h1 = (
-            simulation.simulate(rule_at(height), p, 2**30 - 1, trials=trials, seed=1)
+            simulation.simulate(rule_at(threshold), p, 2**30 - 1, trials=trials, seed=1)
             for p in (problem.p0, problem.p1)
         )
         wrong = np.rint(trials * np.array([under_h0.accept_h1, under_h1.accept_h0]))

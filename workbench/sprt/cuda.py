@@ -29,7 +29,7 @@ class DeviceJob:
             cupy.asarray(np.array(job.plan, dtype=np.float64)),
             np.uint32(job.key0),
             np.uint32(job.key1),
-            cupy.asarray(np.ascontiguousarray(job.reach, dtype=np.float64)),
+            cupy.asarray(np.ascontiguousarray(job.noise_bounds, dtype=np.float64)),
             cupy.asarray(np.ascontiguousarray(job.scores, dtype=np.int64)),
             np.int32(job.scores.size),
             cupy.asarray(np.ascontiguousarray(job.stream, dtype=np.uint8)),

@@ -1,6 +1,6 @@
-// Simulated trials, one per thread. This follows kernel.py word for word and operation for
-// operation, so compile it without fused multiply-add. It includes no header, and is also
-// valid C++ for the host once the CUDA qualifiers and thread indices are defined.
+// Simulated trials, one per thread. This uses the same random words and the same operations as
+// kernel.py, whose comments explain them, so compile it without fused multiply-add. It includes no
+// header, and is also valid C++ for the host once the CUDA qualifiers and thread indices exist.
 
 struct Plan {
     double max_samples, p, low, high, keep_rate, centre, threshold_scale, query_scale;
@@ -36,32 +36,33 @@ __device__ inline Words next_step(Words w, int done, Trial trial) {
     return w;
 }
 
-__device__ inline double depth(unsigned int word) {
+__device__ inline double exponential(unsigned int word) {
     return -log(((word >> 1) + 0.5) / (WORD / 2));
 }
 
 __device__ inline Sides unit_noise(const Plan& plan, unsigned int word, unsigned int angle_word) {
     Sides noise;
     if (plan.gaussian == 0) {
-        noise.low = noise.high = (word & 1) ? -depth(word) : depth(word);
+        noise.low = noise.high = (word & 1) ? -exponential(word) : exponential(word);
         return noise;
     }
-    const double radius = sqrt(2 * depth(word)), angle = (angle_word + 0.5) * (2 * PI / WORD);
+    const double radius = sqrt(2 * exponential(word));
+    const double angle = (angle_word + 0.5) * (2 * PI / WORD);
     noise.low = radius * cos(angle);
     noise.high = plan.paired != 0 ? radius * sin(angle) : noise.low;
     return noise;
 }
 
 __device__ inline Sides corrections(const Plan& plan, int step) {
-    const double grown = plan.growth != 0 ? plan.s * log((double)step) : 0.0;
-    Sides room = {grown + plan.low_log_term, grown + plan.high_log_term};
-    room.low = plan.growth * (plan.gaussian != 0 ? sqrt(room.low) : room.low);
-    room.high = plan.growth * (plan.gaussian != 0 ? sqrt(room.high) : room.high);
-    return room;
+    const double step_term = plan.growth != 0 ? plan.s * log((double)step) : 0.0;
+    Sides margin = {step_term + plan.low_log_term, step_term + plan.high_log_term};
+    margin.low = plan.growth * (plan.gaussian != 0 ? sqrt(margin.low) : margin.low);
+    margin.high = plan.growth * (plan.gaussian != 0 ? sqrt(margin.high) : margin.high);
+    return margin;
 }
 
 __device__ inline int interval_trial(
-    const Plan& plan, Trial trial, const double* reach, const unsigned char* stream
+    const Plan& plan, Trial trial, const double* noise_bounds, const unsigned char* stream
 ) {
     const long long kept_below = (long long)(plan.keep_rate * WORD + 0.5);
     const long long one_below = (long long)(plan.keep_rate * plan.p * WORD + 0.5);
@@ -70,7 +71,7 @@ __device__ inline int interval_trial(
     Sides z = unit_noise(plan, w.x0, w.x1);
     z.low *= plan.threshold_scale;
     z.high *= plan.threshold_scale;
-    Sides room = z;
+    Sides margin = z;
     int ones = 0, kept = 0;
     for (int done = 0; done < max_samples; ++done) {
         w = next_step(w, done, trial);
@@ -84,14 +85,15 @@ __device__ inline int interval_trial(
             gap.low *= weight;
             gap.high *= weight;
         }
-        if (reach[w.x1 >> 24] < fmin(gap.low + room.low, gap.high + room.high)) continue;
-        room = corrections(plan, done + 1);
-        room.low += z.low;
-        room.high += z.high;
+        if (noise_bounds[w.x1 >> 24] < fmin(gap.low + margin.low, gap.high + margin.high))
+            continue;
+        margin = corrections(plan, done + 1);
+        margin.low += z.low;
+        margin.high += z.high;
         const unsigned int angle_word = plan.gaussian != 0 ? philox(done, ANGLES, trial).x0 : 0u;
         const Sides y = unit_noise(plan, w.x1, angle_word);
-        if (plan.query_scale * y.low <= -(gap.low + room.low)) return 2 * (done + 1);
-        if (plan.query_scale * y.high >= gap.high + room.high) return 2 * (done + 1) + 1;
+        if (plan.query_scale * y.low <= -(gap.low + margin.low)) return 2 * (done + 1);
+        if (plan.query_scale * y.high >= gap.high + margin.high) return 2 * (done + 1) + 1;
     }
     return 0;
 }
@@ -100,7 +102,7 @@ __device__ inline int batch_trial(
     const Plan& plan, Trial trial, const long long* scores, int size, const unsigned char* stream
 ) {
     const long long one_below = (long long)(plan.p * WORD + 0.5);
-    const double head_start = log(2 / (1 + exp(-1 / plan.query_scale)));
+    const double shift = log(2 / (1 + exp(-1 / plan.query_scale)));
     const int max_samples = (int)plan.max_samples;
     Words w = {0u, 0u, 0u, 0u};
     long long total = 0;
@@ -109,7 +111,7 @@ __device__ inline int batch_trial(
         w = next_step(w, done, trial);
         ones += stream ? stream[done] != 0 : w.x0 < one_below;
         if (++filled < size) continue;
-        const long long noise = (long long)((depth(w.x1) + head_start) * plan.query_scale);
+        const long long noise = (long long)((exponential(w.x1) + shift) * plan.query_scale);
         const long long count = (w.x1 & 1) ? ones - noise : ones + noise;
         total += scores[count < 0 ? 0 : count > size ? size : count];
         ones = filled = 0;
@@ -119,7 +121,7 @@ __device__ inline int batch_trial(
 }
 
 extern "C" __global__ void run_trials(
-    const Plan* shared_plan, unsigned int key0, unsigned int key1, const double* reach,
+    const Plan* shared_plan, unsigned int key0, unsigned int key1, const double* noise_bounds,
     const long long* scores, int score_count, const unsigned char* stream, int stream_length,
     unsigned int first, unsigned int trials, int* outcomes
 ) {
@@ -129,5 +131,5 @@ extern "C" __global__ void run_trials(
     const Trial trial = {first + index, key0, key1};
     if (stream_length == 0) stream = 0;
     outcomes[index] = score_count > 0 ? batch_trial(plan, trial, scores, score_count - 1, stream)
-                                      : interval_trial(plan, trial, reach, stream);
+                                      : interval_trial(plan, trial, noise_bounds, stream);
 }

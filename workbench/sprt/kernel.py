@@ -45,12 +45,16 @@ class Plan(NamedTuple):
 
 
 class Job(NamedTuple):
-    """All that either kernel reads. `stream`, unless empty, replaces the random observations."""
+    """All that either kernel reads.
+
+    `scores` is empty for an interval rule. `stream`, unless empty, replaces the random
+    observations. `noise_bounds[b]` bounds |Y| when the top byte of its random word is b.
+    """
 
     plan: Plan
     key0: int
     key1: int
-    reach: Floats
+    noise_bounds: Floats
     scores: Ints
     stream: Bits
 
@@ -85,11 +89,13 @@ class Job(NamedTuple):
                 rule.rescaled,
             )
             scores = np.empty(0, np.int64)
-        # The most that |Y| can be, given its word's top byte: most steps then need no logarithm.
-        depth = 1e-9 - np.log(np.maximum(np.arange(256) / 256, 1 / _WORD))
-        reach = plan.query_scale * (np.sqrt(2 * depth) if plan.gaussian else depth)
+        # With these bounds a step far from both thresholds need not compute its noise at all.
+        max_exponential = 1e-9 - np.log(np.maximum(np.arange(256) / 256, 1 / _WORD))
+        noise_bounds = plan.query_scale * (
+            np.sqrt(2 * max_exponential) if plan.gaussian else max_exponential
+        )
         key0, key1 = rng.integers(2**32, size=2).tolist()
-        return cls(Plan(*map(float, plan)), key0, key1, reach, scores, stream)
+        return cls(Plan(*map(float, plan)), key0, key1, noise_bounds, scores, stream)
 
     def run(self, first: int, trials: int) -> Outcomes:
         """Return each trial's outcome: 2n for H0 at step n, 2n + 1 for H1, and 0 for undecided."""
@@ -100,7 +106,7 @@ class Job(NamedTuple):
             )
         else:
             _interval_trials(
-                self.plan, self.key0, self.key1, self.reach, self.stream, first, outcomes
+                self.plan, self.key0, self.key1, self.noise_bounds, self.stream, first, outcomes
             )
         return outcomes
 
@@ -126,26 +132,27 @@ def _refill(words: Ints, block: int, trial: int, key0: int, key1: int) -> None:
 
 
 @numba.njit(cache=True, nogil=True)
-def _depth(word: int) -> float:
+def _exponential(word: int) -> float:
     """Return a standard exponential from a word's top 31 bits. The last bit is for the sign."""
     return -math.log(((word >> 1) + 0.5) / (_WORD / 2))
 
 
 @numba.njit(cache=True, nogil=True)
 def _noise(plan: Plan, word: int, angle_word: int) -> tuple[float, float]:
-    """Return unit noise for the low side and the high side."""
+    """Return noise of scale 1 for the low and the high side: Laplace, or Gaussian by Box–Muller."""
     if not plan.gaussian:
-        signed = -_depth(word) if word & 1 else _depth(word)
+        signed = -_exponential(word) if word & 1 else _exponential(word)
         return signed, signed
-    radius, angle = math.sqrt(2 * _depth(word)), (angle_word + 0.5) * (2 * math.pi / _WORD)
+    radius, angle = math.sqrt(2 * _exponential(word)), (angle_word + 0.5) * (2 * math.pi / _WORD)
     first = radius * math.cos(angle)
     return first, radius * math.sin(angle) if plan.paired else first
 
 
 @numba.njit(cache=True, nogil=True)
 def _corrections(plan: Plan, step: int) -> tuple[float, float]:
-    grown = plan.s * math.log(step) if plan.growth else 0.0
-    low, high = grown + plan.low_log_term, grown + plan.high_log_term
+    """Return `Boundary.correction` for the low and the high threshold."""
+    step_term = plan.s * math.log(step) if plan.growth else 0.0
+    low, high = step_term + plan.low_log_term, step_term + plan.high_log_term
     if plan.gaussian:
         low, high = math.sqrt(low), math.sqrt(high)
     return plan.growth * low, plan.growth * high
@@ -153,9 +160,16 @@ def _corrections(plan: Plan, step: int) -> tuple[float, float]:
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _interval_trials(
-    plan: Plan, key0: int, key1: int, reach: Floats, stream: Bits, first: int, outcomes: Outcomes
+    plan: Plan,
+    key0: int,
+    key1: int,
+    noise_bounds: Floats,
+    stream: Bits,
+    first: int,
+    outcomes: Outcomes,
 ) -> None:
     words = np.empty(4 * _BLOCKS, np.int64)
+    # One word decides both whether an observation is kept and whether it is a one.
     kept_below = int(plan.keep_rate * _WORD + 0.5)
     one_below = int(plan.keep_rate * plan.p * _WORD + 0.5)
     for index in range(outcomes.size):
@@ -163,8 +177,9 @@ def _interval_trials(
         word, angle_word, _, _ = philox(0, _THRESHOLDS, trial, 0, key0, key1)
         low_z, high_z = _noise(plan, word, angle_word)
         low_z, high_z = plan.threshold_scale * low_z, plan.threshold_scale * high_z
-        # Corrections only grow, so old ones can rule a stop out until they are needed again.
-        low_room, high_room = low_z, high_z
+        # A margin is a threshold's correction plus its noise. Corrections only grow, so a stale
+        # margin is safe for ruling out a stop, and is refreshed only when it fails to.
+        low_margin, high_margin = low_z, high_z
         ones = kept = outcome = 0
         for done in range(int(plan.max_samples)):
             place = np.uint64(2 * done & (4 * _BLOCKS - 1))
@@ -182,18 +197,18 @@ def _interval_trials(
                     continue
                 weight = (done + 1) / (plan.keep_rate * kept)
                 low_gap, high_gap = weight * low_gap, weight * high_gap
-            most = reach[np.uint64(word >> 24)]
-            if most < low_gap + low_room and most < high_gap + high_room:
+            bound = noise_bounds[np.uint64(word >> 24)]
+            if bound < low_gap + low_margin and bound < high_gap + high_margin:
                 continue
-            low_room, high_room = _corrections(plan, done + 1)
-            low_room, high_room = low_room + low_z, high_room + high_z
+            low_margin, high_margin = _corrections(plan, done + 1)
+            low_margin, high_margin = low_margin + low_z, high_margin + high_z
             if plan.gaussian:
                 angle_word = philox(done, _ANGLES, trial, 0, key0, key1)[0]
             low_y, high_y = _noise(plan, word, angle_word)
-            if plan.query_scale * low_y <= -(low_gap + low_room):
+            if plan.query_scale * low_y <= -(low_gap + low_margin):
                 outcome = 2 * (done + 1)
                 break
-            if plan.query_scale * high_y >= high_gap + high_room:
+            if plan.query_scale * high_y >= high_gap + high_margin:
                 outcome = 2 * (done + 1) + 1
                 break
         outcomes[index] = outcome
@@ -205,8 +220,9 @@ def _batch_trials(
 ) -> None:
     words = np.empty(4 * _BLOCKS, np.int64)
     size, one_below = scores.size - 1, int(plan.p * _WORD + 0.5)
-    # The noise reaches k on a given side with chance r^k/(1 + r), where r = e^−ε.
-    head_start = math.log(2 / (1 + math.exp(-1 / plan.query_scale)))
+    # Two-sided geometric noise has P(|noise| ≥ k) = 2r^k/(1 + r), where r = e^−ε. So its size is
+    # the floor of (E + shift)/ε, for a standard exponential E.
+    shift = math.log(2 / (1 + math.exp(-1 / plan.query_scale)))
     for index in range(outcomes.size):
         ones = filled = total = outcome = 0
         for done in range(int(plan.max_samples)):
@@ -218,7 +234,7 @@ def _batch_trials(
             if filled < size:
                 continue
             word = words[place + np.uint64(1)]
-            noise = int((_depth(word) + head_start) * plan.query_scale)
+            noise = int((_exponential(word) + shift) * plan.query_scale)
             total += scores[min(max(ones - noise if word & 1 else ones + noise, 0), size)]
             ones = filled = 0
             if total <= -plan.low or total >= plan.high:

@@ -1,7 +1,9 @@
 """The methods: where each comes from, and the rule and guarantee that it gives."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 from scipy import special
 
@@ -15,8 +17,9 @@ DEFAULT_S = 1.134
 # Gives Z and Y the same scale, which was within 1% of the best split on the paper's instances.
 DEFAULT_SPLIT = 1 / 3
 MAX_DESIGN_WORK = 3e10
-# A total that lands on one of Wald's thresholds stops, however it was rounded.
+# Wald's thresholds move in by this much, so that a sum exactly on one stops despite round-off.
 _TIE = 1e-8
+# PrivSPRT clips each observation's log-likelihood ratio to this size.
 _CLIP = 1.0
 
 NOT_PRIVATE = (
@@ -27,37 +30,86 @@ NOT_PRIVATE = (
 
 @dataclass(frozen=True)
 class Method:
-    """What to know about a method. A `sound` one provably keeps its ε and both error targets."""
+    """The description of one of the `METHODS`.
+
+    Attributes
+    ----------
+    label
+        Its name in tables and charts.
+    origin
+        "published" or "ours".
+    sound
+        Whether it provably keeps its ε and both error targets, with `kappa` at least 1.
+    exact
+        Whether `SequentialTest.stopping_law` can compute its distribution.
+    options
+        The tuning arguments of `design` that it reads.
+    gaussian
+        Whether its noise is Gaussian, so that it reads `delta`.
+    subsampled
+        Whether it keeps only a random share of the observations.
+
+    Notes
+    -----
+    Our methods have short proofs and numerical checks, but no peer review.
+
+    References
+    ----------
+    docs/sprt.md, "Methods".
+
+    Examples
+    --------
+    >>> [name for name, method in METHODS.items() if method.sound]
+    ['laplace', 'gaussian', 'subsampled', 'calibrated', 'batched']
+    """
 
     label: str
     origin: str
     sound: bool
     exact: bool
     options: tuple[str, ...] = ()
+    gaussian: bool = False
+    subsampled: bool = False
 
 
 _TUNING = ("gamma", "s", "kappa")
-METHODS = {
-    "wald": Method("Wald (no privacy)", "published", sound=False, exact=True),
-    "laplace": Method("Laplace", "published", sound=True, exact=True, options=_TUNING),
-    "gaussian": Method("Gaussian (ours)", "ours", sound=True, exact=True, options=_TUNING),
-    "gaussian_published": Method(
-        "Gaussian (nominal ε)", "published", sound=False, exact=True, options=_TUNING
-    ),
-    "subsampled": Method("Subsampled (ours)", "ours", sound=True, exact=False, options=_TUNING),
-    "subsampled_published": Method(
-        "Subsampled (not ε-DP)", "published", sound=False, exact=False, options=_TUNING
-    ),
-    "privsprt": Method("PrivSPRT", "published", sound=False, exact=False),
-    "calibrated": Method("Calibrated", "ours", sound=True, exact=True, options=("split",)),
-    "batched": Method("Batched", "ours", sound=True, exact=True, options=("batch_size",)),
-}
-GAUSSIAN_METHODS = ("gaussian", "gaussian_published", "privsprt")
+METHODS: Mapping[str, Method] = MappingProxyType(
+    {
+        "wald": Method("Wald (no privacy)", "published", sound=False, exact=True),
+        "laplace": Method("Laplace", "published", sound=True, exact=True, options=_TUNING),
+        "gaussian": Method(
+            "Gaussian (ours)", "ours", sound=True, exact=True, options=_TUNING, gaussian=True
+        ),
+        "gaussian_published": Method(
+            "Gaussian (nominal ε)",
+            "published",
+            sound=False,
+            exact=True,
+            options=_TUNING,
+            gaussian=True,
+        ),
+        "subsampled": Method(
+            "Subsampled (ours)", "ours", sound=True, exact=False, options=_TUNING, subsampled=True
+        ),
+        "subsampled_published": Method(
+            "Subsampled (not ε-DP)",
+            "published",
+            sound=False,
+            exact=False,
+            options=_TUNING,
+            subsampled=True,
+        ),
+        "privsprt": Method("PrivSPRT", "published", sound=False, exact=False, gaussian=True),
+        "calibrated": Method("Calibrated", "ours", sound=True, exact=True, options=("split",)),
+        "batched": Method("Batched", "ours", sound=True, exact=True, options=("batch_size",)),
+    }
+)
+"""The methods that `design` offers, by key. The mapping is read-only."""
 
 
 @dataclass(frozen=True)
 class Options:
-    """Checked settings, beside the problem itself. Each method reads only some."""
+    """The checked arguments of `design`, other than the `Problem`. Each method reads only some."""
 
     epsilon: float
     delta: float
@@ -69,7 +121,7 @@ class Options:
     batch_size: int | None = None
 
 
-def rule_for(method: str, problem: Problem, options: Options, most_work: float) -> Rule:
+def rule_for(method: str, problem: Problem, options: Options, max_work: float) -> Rule:
     """Return the method's stopping rule."""
     epsilon = options.epsilon
     keep_rate = min(1.0, math.sqrt(epsilon / 10))
@@ -83,22 +135,22 @@ def rule_for(method: str, problem: Problem, options: Options, most_work: float) 
         case "laplace":
             return _laplace(problem, epsilon, options)
         case "gaussian":
-            deviation = privacy.deviation_for(
+            sigma = privacy.threshold_sigma(
                 epsilon, options.delta, options.max_samples, paired=False
             )
-            return _gaussian(problem, deviation, options)
+            return _gaussian(problem, sigma, options)
         case "gaussian_published":
-            return _gaussian(problem, _classical(options.delta) / epsilon, options)
+            return _gaussian(problem, _classical_factor(options.delta) / epsilon, options)
         case "subsampled":
-            inner = privacy.before_subsampling(epsilon, keep_rate)
-            return replace(_laplace(problem, inner, options), keep_rate=keep_rate)
+            base_epsilon = privacy.before_subsampling(epsilon, keep_rate)
+            return replace(_laplace(problem, base_epsilon, options), keep_rate=keep_rate)
         case "subsampled_published":
             return replace(_laplace(problem, epsilon, options), keep_rate=keep_rate, rescaled=True)
         case "privsprt":
-            return _privsprt(problem, options, most_work)
+            return _privsprt(problem, options, max_work)
         case "calibrated":
             noise = Noise.laplace(epsilon, options.split)
-            return calibration.calibrated_rule(problem, noise, most_work)
+            return calibration.calibrated_rule(problem, noise, max_work)
         case _:
             return batch_design.batched_rule(
                 problem, epsilon, options.max_samples, options.batch_size
@@ -128,21 +180,22 @@ def _laplace(problem: Problem, epsilon: float, options: Options) -> IntervalRule
     return _corrected(problem, Noise.laplace(epsilon), gamma, 6 / epsilon, options)
 
 
-def _gaussian(problem: Problem, deviation: float, options: Options) -> IntervalRule:
-    nominal = _classical(options.delta) / deviation
-    gamma = options.gamma or max(0.5, 1 - 2 / nominal)
-    noise = Noise.normal(deviation)
+def _gaussian(problem: Problem, sigma: float, options: Options) -> IntervalRule:
+    nominal_epsilon = _classical_factor(options.delta) / sigma
+    gamma = options.gamma or max(0.5, 1 - 2 / nominal_epsilon)
+    noise = Noise.normal(sigma)
     return _corrected(problem, noise, gamma, math.sqrt(2) * math.hypot(*noise.scales), options)
 
 
-def _classical(delta: float) -> float:
+def _classical_factor(delta: float) -> float:
+    """Return σ·ε of the classical Gaussian mechanism, at sensitivity 1."""
     return math.sqrt(2 * math.log(1.25 / delta))
 
 
 def _corrected(
     problem: Problem, noise: Noise, gamma: float, growth: float, options: Options
 ) -> IntervalRule:
-    """Give a share γ of each error to Wald's threshold, and the rest to room for the noise."""
+    """Give a share γ of each error to Wald's threshold, and the rest to a noise correction."""
     low, high = (
         Boundary(
             offset=-(math.log(gamma) + math.log(error)) / problem.slope,
@@ -156,12 +209,14 @@ def _corrected(
     return IntervalRule(problem.centre, low, high, noise)
 
 
-def _privsprt(problem: Problem, options: Options, most_work: float) -> IntervalRule:
+def _privsprt(problem: Problem, options: Options, max_work: float) -> IntervalRule:
     # The sum of clipped log ratios is (rise + fall)·(ones − centre·n); work in those units.
     rise, fall = _clipped_ratios(problem)
-    published = _CLIP * 4 * _classical(options.delta) * math.sqrt(8) / options.epsilon
+    published = _CLIP * 4 * _classical_factor(options.delta) * math.sqrt(8) / options.epsilon
     # Only at a huge ε or δ is the published noise less than the Rényi bound needs.
-    needed = privacy.deviation_for(options.epsilon, options.delta, options.max_samples, paired=True)
+    needed = privacy.threshold_sigma(
+        options.epsilon, options.delta, options.max_samples, paired=True
+    )
     noise = Noise.normal(max(published / (rise + fall), needed), paired=True)
     untuned = IntervalRule(fall / (rise + fall), Boundary(0), Boundary(0), noise)
-    return calibration.tuned_by_simulation(problem, untuned, most_work)
+    return calibration.tuned_by_simulation(problem, untuned, max_work)

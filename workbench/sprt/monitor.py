@@ -22,7 +22,31 @@ _DECISIONS: dict[Side | None, Decision] = {"low": "h0", "high": "h1", None: None
 
 @dataclass(frozen=True)
 class Outcome:
-    """All that a run releases. `private` is false for a seeded run, and for Wald's test."""
+    """All that a run on real observations releases.
+
+    Attributes
+    ----------
+    decision
+        "h0", "h1", or None if there is none yet.
+    samples
+        The number of observations used.
+    private
+        False for a seeded run, and for Wald's test.
+
+    Notes
+    -----
+    If `private` is true, the test's `profile` covers the decision and `samples` together.
+
+    References
+    ----------
+    docs/sprt.md, "Guarantee and assumptions".
+
+    Examples
+    --------
+    >>> from workbench import sprt
+    >>> sprt.design(0.3, 0.7, method="wald").run([1] * 10)
+    Outcome(decision='h1', samples=4, private=False)
+    """
 
     decision: Decision
     samples: int
@@ -30,7 +54,32 @@ class Outcome:
 
 
 class Monitor:
-    """A run in progress. Share its `outcome`, never the object, which holds the raw count."""
+    """A run in progress, from `SequentialTest.start`.
+
+    Attributes
+    ----------
+    outcome
+        The decision so far, and the observations used.
+    finished
+        Whether the run takes no more observations.
+
+    Notes
+    -----
+    Share the outcome and never the monitor, which holds the raw count and the threshold noise.
+    It cannot be copied or pickled. Laplace and geometric noise is sampled exactly; Gaussian noise
+    is floating point. The time that a step takes is not covered by the guarantee.
+
+    References
+    ----------
+    docs/sprt.md, "Observations as they arrive".
+
+    Examples
+    --------
+    >>> from workbench import sprt
+    >>> monitor = sprt.design(0.3, 0.7, epsilon=1).start()
+    >>> monitor.update(1), monitor.finished
+    (Outcome(decision=None, samples=1, private=True), False)
+    """
 
     def __init__(self, rule: Rule, max_samples: int, flipped: bool, seed: Seed) -> None:
         source = NoiseSource(seed)
@@ -54,7 +103,18 @@ class Monitor:
         return self._decision is not None or self._samples == self._max_samples
 
     def update(self, observation: float) -> Outcome:
-        """Take one observation, 0 or 1. A finished run ignores it; a refusal changes nothing."""
+        """Take one observation. A finished run ignores it.
+
+        Parameters
+        ----------
+        observation
+            0 or 1. Anything else is refused, and leaves the run as it was.
+
+        Returns
+        -------
+        Outcome
+            The outcome so far.
+        """
         if isinstance(observation, np.ndarray) and observation.ndim == 0:
             observation = observation.item()
         if not _is_bit(observation):
@@ -65,7 +125,16 @@ class Monitor:
     def feed(self, observations: Iterable[float]) -> Outcome:
         """Take observations until the run finishes or they end.
 
-        A list or an array is checked whole first. An iterator is read only as far as needed.
+        Parameters
+        ----------
+        observations
+            Zeros and ones. A list or an array is checked whole first. An iterator is read only as
+            far as needed.
+
+        Returns
+        -------
+        Outcome
+            The outcome so far.
         """
         if isinstance(observations, Iterator):
             for observation in () if self.finished else observations:
@@ -121,6 +190,8 @@ def _is_bit(value: object) -> bool:
 
 
 class _RunningSum:
+    """The secret state of a run under an `IntervalRule`."""
+
     def __init__(self, rule: IntervalRule, source: NoiseSource) -> None:
         self._rule, self._source = rule, source
         self._comparison = NoisyComparison(rule.noise, source)
@@ -129,7 +200,7 @@ class _RunningSum:
 
     def take(self, bit: int, step: int) -> Side | None:
         rule = self._rule
-        # The comparison is made whether or not the observation is kept, or it would show which.
+        # Compare at every step, kept or not: otherwise a stop would reveal that its step was kept.
         if rule.keep_rate == 1 or self._source.bernoulli(rule.keep_rate, 1)[0]:
             self._total += bit - self._centre
         low, high = (Fraction(float(boundary.at(step))) for boundary in (rule.low, rule.high))
@@ -137,6 +208,8 @@ class _RunningSum:
 
 
 class _Batches:
+    """The secret state of a run under a `BatchRule`."""
+
     def __init__(self, rule: BatchRule, source: NoiseSource) -> None:
         self._rule, self._source = rule, source
         self._ones = self._total = 0

@@ -14,9 +14,9 @@ from workbench.core.checks import Seed
 from workbench.core.noise import NoiseSource, lattice_step
 from workbench.core.standard_profiles import PureProfile
 from workbench.sprt import streams
-from workbench.sprt.law import StoppingLaw
 from workbench.sprt.problem import checked_epsilon
 from workbench.sprt.rules import Noise
+from workbench.sprt.stopping_time import StoppingLaw
 
 Side: TypeAlias = Literal["low", "high"]
 Threshold: TypeAlias = float | Callable[[int], float]
@@ -25,8 +25,9 @@ Threshold: TypeAlias = float | Callable[[int], float]
 class NoisyComparison:
     """Compares queries of sensitivity 1 with thresholds, in exact rational arithmetic.
 
-    The privacy proof shifts Z by 1 and Y by 2, so Laplace noise lies on a lattice holding 1.
-    Only the side is released, so the queries need not lie on it.
+    Laplace noise is discrete, on a lattice whose step divides 1. The privacy proof shifts the
+    threshold noise Z by 1 and the query noise Y by 2, and both shifts then stay on the lattice.
+    Only the side is released, so the queries themselves need not lie on it.
     """
 
     def __init__(self, noise: Noise, source: NoiseSource) -> None:
@@ -45,6 +46,7 @@ class NoisyComparison:
         return "high" if high_y - self._high_z >= (upper - query) / self._step else None
 
     def _draw(self, scale: Fraction) -> tuple[Fraction | int, Fraction | int]:
+        """Return the noise for the low side and the high side: the same, unless paired."""
         count = 2 if self._noise.paired else 1
         drawn: list[Fraction | int] = (
             [scale * Fraction(unit) for unit in self._source.normal(count).tolist()]
@@ -54,7 +56,7 @@ class NoisyComparison:
         return drawn[0], drawn[-1]
 
 
-class _Watch:
+class _SparseVector:
     """What the two primitives share; they differ only in their noise."""
 
     _paired: ClassVar[bool]
@@ -71,7 +73,7 @@ class _Watch:
     ) -> None:
         epsilon = checked_epsilon(epsilon)
         split = checks.number("split", split, at_least=0.05, at_most=0.95)
-        self._sensitivity = _exactly("sensitivity", sensitivity, above=0)
+        self._sensitivity = _as_fraction("sensitivity", sensitivity, above=0)
         self._thresholds = {"lower": lower, "upper": upper}
         low, high = self._thresholds_at(1)
         if low > high:
@@ -87,8 +89,19 @@ class _Watch:
         self.side: Side | None = None
 
     def update(self, query: float) -> Side | None:
-        """Take the next query's value, and return "low" or "high" to stop, or None to go on."""
-        value = _exactly("query", query) / self._sensitivity
+        """Compare the next query with the thresholds.
+
+        Parameters
+        ----------
+        query
+            Its true value. A run that has stopped refuses it.
+
+        Returns
+        -------
+        str or None
+            "low" or "high" if the run stops here, and None if it goes on.
+        """
+        value = _as_fraction("query", query) / self._sensitivity
         if self.side is not None:
             raise InputError(f"the run stopped at step {self.steps:,} and takes no more queries")
         self.side = self._comparison.side(value, *self._thresholds_at(self.steps + 1))
@@ -96,20 +109,30 @@ class _Watch:
         return self.side
 
     def stopping_law(self, queries: ArrayLike) -> StoppingLaw:
-        """Return the exact law of a fresh run on these values; H0 stands for low, H1 for high.
+        """Compute the exact distribution of where a fresh run would stop.
 
         This is for planning and teaching. It adds no noise, so give it no private values.
+
+        Parameters
+        ----------
+        queries
+            The value at each step, for up to 100,000 steps.
+
+        Returns
+        -------
+        StoppingLaw
+            The distribution, in which H0 stands for "low" and H1 for "high".
         """
         values = checks.array("queries", queries, ndim=1) / float(self._sensitivity)
         checks.integer("the number of queries", values.size, at_least=1, at_most=streams.MAX_STEPS)
         lower, upper = np.array(
             [self._thresholds_at(step + 1) for step in range(values.size)], dtype=np.float64
         ).T
-        return streams.law_between(self._noise, lower - values, values - upper)
+        return streams.distribution_from_gaps(self._noise, lower - values, values - upper)
 
     def _thresholds_at(self, step: int) -> tuple[Fraction, Fraction]:
         lower, upper = (
-            _exactly(name, given(step) if callable(given) else given) / self._sensitivity
+            _as_fraction(name, given(step) if callable(given) else given) / self._sensitivity
             for name, given in self._thresholds.items()
         )
         return lower, upper
@@ -119,12 +142,45 @@ class _Watch:
         return f"<{type(self).__name__}: {self.steps:,} steps, side {self.side}{seeded}>"
 
 
-class OutsideInterval(_Watch):
-    """Says when, and on which side, a stream of queries first leaves an interval. It is ε-DP.
+class OutsideInterval(_SparseVector):
+    """Report privately when, and on which side, a stream of queries first leaves an interval.
 
-    `lower` and `upper` are numbers, or public functions of the step, counted from 1. One
-    threshold noise serves both sides; `split` is its share of ε. A seeded run is not private.
+    Parameters
+    ----------
+    lower, upper
+        The thresholds: numbers, or public functions of the step, counted from 1.
+    epsilon
+        The privacy budget of the whole run, from 1e-6 to 10,000.
+    sensitivity
+        The largest change in any one query between neighbouring inputs.
+    split
+        The share of ε spent on the threshold noise, from 0.05 to 0.95.
+    seed
+        None draws noise from the operating system. A seeded run is not private.
 
+    Attributes
+    ----------
+    profile
+        The guarantee for `side` and `steps` together.
+    private
+        False if the run is seeded.
+    steps
+        The number of queries taken.
+    side
+        "low" or "high" once the run has stopped, and None before.
+
+    Notes
+    -----
+    The published variant of the sparse vector technique, in which one threshold noise serves both
+    sides. It is ε-DP, whatever the thresholds, between inputs that move each query by at most
+    `sensitivity`. The Laplace noise is discrete and sampled exactly.
+
+    References
+    ----------
+    Michel, Basu and Kaufmann, arXiv 2508.06377. docs/sprt.md, "OutsideInterval".
+
+    Examples
+    --------
     >>> watch = OutsideInterval(-1000, 1000, epsilon=1)
     >>> [watch.update(query) for query in (0, 10, 5000)], watch.steps
     ([None, None, 'high'], 3)
@@ -133,13 +189,53 @@ class OutsideInterval(_Watch):
     _paired = False
 
 
-class TwoAboveThresholds(_Watch):
-    """The same job by one AboveThreshold run for each side, at ε/2 each: twice the noise."""
+class TwoAboveThresholds(_SparseVector):
+    """Do the job of `OutsideInterval` with one AboveThreshold run for each side.
+
+    Parameters
+    ----------
+    lower, upper
+        The thresholds: numbers, or public functions of the step, counted from 1.
+    epsilon
+        The privacy budget of the whole run, from 1e-6 to 10,000.
+    sensitivity
+        The largest change in any one query between neighbouring inputs.
+    split
+        The share of ε spent on the threshold noise, from 0.05 to 0.95.
+    seed
+        None draws noise from the operating system. A seeded run is not private.
+
+    Attributes
+    ----------
+    profile
+        The guarantee for `side` and `steps` together.
+    private
+        False if the run is seeded.
+    steps
+        The number of queries taken.
+    side
+        "low" or "high" once the run has stopped, and None before.
+
+    Notes
+    -----
+    The published baseline. Each run gets ε/2, so the guarantee is that of `OutsideInterval` and
+    the noise is twice as large.
+
+    References
+    ----------
+    Michel, Basu and Kaufmann, arXiv 2508.06377. docs/sprt.md, "OutsideInterval".
+
+    Examples
+    --------
+    >>> quiet = TwoAboveThresholds(-40, 40, epsilon=1).stopping_law([0] * 100)
+    >>> round(1 - quiet.undecided, 2)  # the probability of a false alarm
+    0.53
+    """
 
     _paired = True
 
 
-def _exactly(name: str, value: float, *, above: float = -math.inf) -> Fraction:
+def _as_fraction(name: str, value: float, *, above: float = -math.inf) -> Fraction:
     """Return a number unrounded: rounding a large integer could widen its sensitivity."""
     rounded = checks.number(name, value, above=above if math.isfinite(above) else None)
     if isinstance(value, numbers.Rational):

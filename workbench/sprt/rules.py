@@ -1,4 +1,4 @@
-"""When a test stops, as public data. Laws, simulations, audits and real runs all read these."""
+"""Stopping rules, as public data that exact distributions, simulations and real runs all read."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -7,14 +7,39 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from workbench.core import checks
 from workbench.core.checks import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Noise:
-    """The scales of Z, drawn once, and Y, drawn at each step. Fractions keep ε exact.
+    """The noise of an `IntervalRule`, for queries of sensitivity 1.
 
-    With `paired`, each side has a Z and a Y of its own: two AboveThreshold runs.
+    Attributes
+    ----------
+    threshold_scale
+        The scale of the threshold noise Z, drawn once. It is a fraction, so that ε is exact.
+    query_scale
+        The scale of the query noise Y, drawn at each step.
+    gaussian
+        Whether the scales are Gaussian standard deviations, and not Laplace scales.
+    paired
+        Whether each threshold has a Z and a Y of its own, as in two AboveThreshold runs.
+
+    Notes
+    -----
+    Laplace noise gives pure DP with ε = 1/`threshold_scale` + 2/`query_scale`, or twice that if
+    `paired`, as published. For Gaussian noise see `RenyiProfile`.
+
+    References
+    ----------
+    Michel, Basu and Kaufmann, arXiv 2508.06377. docs/sprt.md, "OutsideInterval".
+
+    Examples
+    --------
+    >>> from workbench import sprt
+    >>> sprt.design(0.3, 0.7, epsilon=1, method="laplace").rule.noise.scales
+    (2.0, 4.0)
     """
 
     threshold_scale: Fraction = Fraction(0)
@@ -24,14 +49,45 @@ class Noise:
 
     @classmethod
     def laplace(cls, epsilon: float, split: float = 0.5, *, paired: bool = False) -> Self:
-        """Return the noise that spends `split` of ε on Z and the rest on Y, at sensitivity 1."""
+        """Calibrate Laplace noise to a budget.
+
+        Parameters
+        ----------
+        epsilon
+            The whole budget, above 0.
+        split
+            The share of it spent on Z, strictly between 0 and 1. The rest goes to Y.
+        paired
+            Whether each threshold has its own noise, at half the budget.
+
+        Returns
+        -------
+        Noise
+            Scales that spend exactly `epsilon`.
+        """
+        checks.number("epsilon", epsilon, above=0)
+        checks.number("split", split, above=0, below=1)
         budget = Fraction(epsilon) / (2 if paired else 1)
         share = Fraction(split)
         return cls(1 / (share * budget), 2 / ((1 - share) * budget), paired=paired)
 
     @classmethod
     def normal(cls, deviation: float, *, paired: bool = False) -> Self:
-        """Return Gaussian noise with this deviation on Z, and twice as much on Y."""
+        """Describe Gaussian noise in the published proportions.
+
+        Parameters
+        ----------
+        deviation
+            The standard deviation of Z. That of Y is twice as large.
+        paired
+            Whether each threshold has its own noise.
+
+        Returns
+        -------
+        Noise
+            The two scales.
+        """
+        checks.number("deviation", deviation, at_least=0)
         return cls(Fraction(deviation), 2 * Fraction(deviation), gaussian=True, paired=paired)
 
     @property
@@ -42,7 +98,36 @@ class Noise:
 
 @dataclass(frozen=True)
 class Boundary:
-    """A threshold's distance from 0 at step n: offset + growth·(s·ln n + log_term)^power."""
+    """A threshold's distance from 0 at step n: offset + growth·(s·ln n + log_term)^power.
+
+    Attributes
+    ----------
+    offset
+        The constant part, in counts.
+    growth
+        The factor of the correction for noise. It is 0 for a constant threshold.
+    log_term
+        ln(ζ(s)/e), where e is the share of the error that the noise may cause.
+    s
+        The exponent of the union bound over steps.
+    power
+        1 for Laplace noise, and 1/2 for Gaussian.
+
+    Notes
+    -----
+    The correction is the published union bound on the noise. Thresholds affect a test's errors,
+    and never its privacy.
+
+    References
+    ----------
+    Michel, Basu and Kaufmann, arXiv 2508.06377. docs/sprt.md, "The published tests".
+
+    Examples
+    --------
+    >>> from workbench import sprt
+    >>> sprt.design(0.3, 0.7, epsilon=1, method="laplace").rule.high.at([1, 100]).round().tolist()
+    [37.0, 68.0]
+    """
 
     offset: float
     growth: float = 0.0
@@ -51,21 +136,70 @@ class Boundary:
     power: float = 1.0
 
     def correction(self, steps: ArrayLike) -> Floats:
-        """Return the part that makes room for the noise. It never falls as n grows."""
-        room: Floats = self.growth * (self.s * np.log(steps) + self.log_term) ** self.power
-        return room
+        """Give the part of the distance that allows for noise.
+
+        Parameters
+        ----------
+        steps
+            Numbers of observations, each at least 1.
+
+        Returns
+        -------
+        ndarray
+            The correction at each, in counts. It never falls as n grows.
+        """
+        correction: Floats = self.growth * (self.s * np.log(steps) + self.log_term) ** self.power
+        return correction
 
     def at(self, steps: ArrayLike) -> Floats:
-        """Return the whole distance."""
+        """Give the whole distance.
+
+        Parameters
+        ----------
+        steps
+            Numbers of observations, each at least 1.
+
+        Returns
+        -------
+        ndarray
+            The offset plus the correction at each, in counts.
+        """
         return self.offset + self.correction(steps)
 
 
 @dataclass(frozen=True)
 class IntervalRule:
-    """Stop when ones − centre·n, with noise, leaves (−low, high); low wins a tie.
+    """Stop when ones − centre·n, with noise, leaves the interval (−low, high).
 
-    Only observations kept at `keep_rate` count. `rescaled` is the published subsampling, which
-    multiplies the sum and the offsets by n/(keep_rate·kept) and is not private.
+    Attributes
+    ----------
+    centre
+        What is subtracted from each observation.
+    low, high
+        The thresholds for H0 and H1. If both are crossed at once, H0 is accepted.
+    noise
+        The noise on the thresholds and on the sum.
+    keep_rate
+        The probability that an observation is counted, in Poisson subsampling.
+    rescaled
+        Whether the sum and the offsets are multiplied by n/(keep_rate·kept), as in the published
+        subsampling. That is not private.
+
+    Notes
+    -----
+    This is the published `OutsideInterval` on a sum of sensitivity 1. Ones are counted after any
+    flip of the test's `Problem`.
+
+    References
+    ----------
+    Michel, Basu and Kaufmann, arXiv 2508.06377. docs/sprt.md, "The published tests".
+
+    Examples
+    --------
+    >>> from workbench import sprt
+    >>> rule = sprt.design(0.25, 0.75, method="wald").rule
+    >>> rule.centre, round(rule.high.offset, 2)
+    (0.5, 1.36)
     """
 
     centre: float
@@ -80,7 +214,32 @@ class IntervalRule:
 class BatchRule:
     """Add up `scores[noisy count]` over batches, and stop when the total leaves (−low, high).
 
-    Scores are whole multiples of `unit`, in nats.
+    Attributes
+    ----------
+    epsilon
+        Each batch's count of ones gets two-sided geometric noise of ratio e^−ε, and is clamped.
+    scores
+        The log-likelihood ratio of each noisy count from 0 to `size`, rounded to whole units.
+    low, high
+        The distances from 0 to the thresholds for H0 and H1, in units.
+    unit
+        The size of a unit, in nats.
+
+    Notes
+    -----
+    An observation changes one count by 1, so the noisy counts together are ε-DP, and the rest is
+    post-processing. The method is ours. Ones are counted after any flip of the test's `Problem`.
+
+    References
+    ----------
+    docs/sprt.md, "Our methods".
+
+    Examples
+    --------
+    >>> from workbench import sprt
+    >>> rule = sprt.design(0.3, 0.7, epsilon=1, batch_size=2).rule
+    >>> rule.size, rule.scores.tolist()
+    (2, [-24, 0, 24])
     """
 
     epsilon: float

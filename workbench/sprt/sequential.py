@@ -1,4 +1,4 @@
-"""Designing a sequential test, and all that can be asked of one."""
+"""A designed sequential test: its thresholds, its stopping time, and running it."""
 
 import math
 from collections.abc import Iterable
@@ -6,90 +6,54 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.core import InputError, checks
+from workbench.core import InputError, PrivacyProfile, checks
 from workbench.core.checks import Floats, Seed
 from workbench.core.formatting import format_number
 from workbench.sprt import batches, bounds, calibration, exact, methods, simulation
-from workbench.sprt.batch_design import MAX_BATCH
-from workbench.sprt.law import Simulation, StoppingLaw
 from workbench.sprt.methods import METHODS, Options
 from workbench.sprt.monitor import Monitor, Outcome
-from workbench.sprt.problem import MAX_SAMPLES, Problem, checked_epsilon
-from workbench.sprt.rules import BatchRule
-
-DEFAULT_MAX_SAMPLES = 1_000_000
-
-
-def design(
-    p0: float,
-    p1: float,
-    *,
-    alpha: float = 0.05,
-    beta: float = 0.05,
-    epsilon: float | None = None,
-    method: str = "batched",
-    delta: float | None = None,
-    max_samples: int | None = None,
-    gamma: float | None = None,
-    s: float = methods.DEFAULT_S,
-    kappa: float = 1.0,
-    split: float = methods.DEFAULT_SPLIT,
-    batch_size: int | None = None,
-) -> "SequentialTest":
-    """Design a test of H0, that observations are ones at rate p0, against H1, rate p1.
-
-    It wrongly accepts H1 with chance at most `alpha`, and H0 with at most `beta`. Every method
-    but "wald" needs `epsilon`; the Gaussian ones use `delta` (1e-5). A run is undecided after
-    `max_samples` (a million). `gamma`, `s` and `kappa` shape the published thresholds, `split`
-    is the share of ε on the threshold noise of "calibrated", and `batch_size` fixes the batches
-    of "batched".
-
-    >>> test = design(0.3, 0.7, epsilon=1)
-    >>> test.batch_size, round(test.stopping_law(0.3).mean, 1)
-    (9, 16.3)
-    """
-    problem = Problem.checked(p0, p1, alpha, beta)
-    method = checks.one_of("method", method, METHODS)
-    if method != "wald":
-        if epsilon is None or (isinstance(epsilon, float) and epsilon == math.inf):
-            raise InputError(
-                f"epsilon must be a finite number for the method {method!r}, got {epsilon}. "
-                "The method 'wald' is the test without privacy"
-            )
-        epsilon = checked_epsilon(epsilon)
-    else:
-        if epsilon is not None:
-            checks.number("epsilon", epsilon, above=0, infinite=True)
-        epsilon = math.inf
-    if method in methods.GAUSSIAN_METHODS:
-        delta = 1e-5 if delta is None else checks.number("delta", delta, at_least=1e-30, below=1)
-    else:
-        checks.number("delta", 0 if delta is None else delta, at_least=0, below=1)
-        delta = 0.0
-    if max_samples is None:
-        max_samples = DEFAULT_MAX_SAMPLES
-    max_samples = checks.integer("max_samples", max_samples, at_least=1, at_most=MAX_SAMPLES)
-    if batch_size is not None:
-        largest = min(max_samples, MAX_BATCH)
-        batch_size = checks.integer("batch_size", batch_size, at_least=1, at_most=largest)
-    options = Options(
-        epsilon=epsilon,
-        delta=delta,
-        max_samples=max_samples,
-        gamma=None if gamma is None else checks.number("gamma", gamma, above=0, below=1),
-        s=checks.number("s", s, above=1, at_most=100),
-        kappa=checks.number("kappa", kappa, at_least=0, at_most=100),
-        split=checks.number("split", split, at_least=0.25, at_most=0.75),
-        batch_size=batch_size,
-    )
-    return SequentialTest(method, problem, options)
+from workbench.sprt.problem import Problem
+from workbench.sprt.rules import BatchRule, Rule
+from workbench.sprt.stopping_time import Simulation, StoppingLaw
 
 
 class SequentialTest:
     """A test that `design` has fixed, from public values alone.
 
-    `profile` is the privacy of its decision and stopping time, and `warnings` lists what it
-    does not promise.
+    Attributes
+    ----------
+    method
+        Its key in `METHODS`.
+    epsilon, delta
+        The budget asked for: ε is infinite for "wald", and δ is 0 without Gaussian noise.
+    max_samples
+        A run that gets this far is undecided.
+    problem
+        The hypotheses and the error targets.
+    rule
+        When it stops: an `IntervalRule`, or a `BatchRule` for "batched".
+    profile
+        The proved privacy of its decision and stopping time together. With Gaussian noise it is
+        a `RenyiProfile`.
+    warnings
+        What it does not promise, in sentences.
+
+    Notes
+    -----
+    Neighbouring streams differ in one observation, and the curator is trusted. Quote `profile`,
+    an upper bound, and not `epsilon`, which some published methods do not achieve. Only `start`
+    and `run` read data.
+
+    References
+    ----------
+    Michel, Basu and Kaufmann, arXiv 2508.06377. docs/sprt.md, "Guarantee and assumptions".
+
+    Examples
+    --------
+    >>> from workbench import sprt
+    >>> test = sprt.design(0.3, 0.7, epsilon=1, method="laplace")
+    >>> test.profile.epsilon(0), round(test.stopping_law(0.3).mean)
+    (1.0, 321)
     """
 
     def __init__(
@@ -103,8 +67,8 @@ class SequentialTest:
         self.epsilon, self.delta = options.epsilon, options.delta
         self.max_samples = options.max_samples
         self.problem = problem
-        self.rule = methods.rule_for(method, problem, options, most_work)
-        self.profile = methods.profile_for(method, self.rule, options)
+        self.rule: Rule = methods.rule_for(method, problem, options, most_work)
+        self.profile: PrivacyProfile = methods.profile_for(method, self.rule, options)
         self.warnings = tuple(self._warnings(options))
 
     @property
@@ -112,42 +76,80 @@ class SequentialTest:
         """The observations between one check and the next."""
         return self.rule.size if isinstance(self.rule, BatchRule) else 1
 
+    @property
+    def zero_drift_rate(self) -> float:
+        """The true rate, between p0 and p1, at which the log-likelihood ratio has mean 0."""
+        return self.problem.oriented(self.problem.centre)
+
     def thresholds(self, steps: ArrayLike) -> tuple[Floats, Floats]:
-        """Return the levels for H0 and for H1 at these steps, in nats of evidence for H1."""
+        """Give the thresholds, before their noise, in nats of evidence for H1.
+
+        Parameters
+        ----------
+        steps
+            Numbers of observations, each at least 1.
+
+        Returns
+        -------
+        tuple of ndarray
+            The level at which H0 is accepted at each step, and the level for H1.
+        """
         at = checks.array("steps", steps, at_least=1)
         rule = self.rule
         if isinstance(rule, BatchRule):
-            return np.full(at.shape, -rule.low * rule.unit), np.full(
-                at.shape, rule.high * rule.unit
-            )
+            lower, upper = -rule.low * rule.unit, rule.high * rule.unit
+            return np.full(at.shape, lower), np.full(at.shape, upper)
         nats = methods.nats_per_count(self.method, self.problem)
-        # The published subsampling has thresholds that depend on the kept count: show its mean.
+        # Published subsampling scales the offsets by n/(keep_rate·kept): take kept at its mean.
         stretch = rule.keep_rate**-2 if rule.rescaled else 1.0
         low, high = (stretch * side.offset + side.correction(at) for side in (rule.low, rule.high))
         return -nats * low, nats * high
 
-    def stopping_law(self, p: float, *, most_work: float = exact.MAX_WORK) -> StoppingLaw:
-        """Return the exact law of the stopping time and decision, at a true rate p.
+    def stopping_law(
+        self, p: float, *, max_work: float = exact.MAX_WORK, most_work: float | None = None
+    ) -> StoppingLaw:
+        """Compute the exact distribution of the stopping time and the decision.
 
-        It is refused if it would take more than about `most_work` arithmetic updates.
+        Parameters
+        ----------
+        p
+            The true rate of ones, from 0 to 1.
+        max_work
+            Roughly the largest number of arithmetic updates to spend.
+        most_work
+            Another name for `max_work`.
+
+        Returns
+        -------
+        StoppingLaw
+            The distribution, for independent observations.
+
+        Raises
+        ------
+        InputError
+            If the method has no exact distribution, or it is too much work (`TooMuchWorkError`).
         """
-        most_work = checks.number("most_work", most_work, above=0)
+        max_work = checks.number("max_work", max_work, above=0)
+        if most_work is not None:
+            max_work = checks.number("most_work", most_work, above=0)
         rate = self.problem.oriented(p)
         if not METHODS[self.method].exact:
             flag = f" {methods.NOT_PRIVATE}" if self.method == "subsampled_published" else ""
-            raise InputError(f"the method {self.method!r} has no exact law; use simulate.{flag}")
-        tolerance, fineness = calibration.precision(self.problem)
-        if isinstance(self.rule, BatchRule):
-            return batches.batch_law(
-                self.rule, rate, self.max_samples, tolerance=tolerance / 1000, most_work=most_work
+            raise InputError(
+                f"the method {self.method!r} has no exact distribution; use simulate.{flag}"
             )
-        return exact.interval_law(
+        tolerance, resolution = calibration.precision(self.problem)
+        if isinstance(self.rule, BatchRule):
+            return batches.stopping_distribution(
+                self.rule, rate, self.max_samples, tolerance=tolerance / 1000, max_work=max_work
+            )
+        return exact.stopping_distribution(
             self.rule,
             rate,
             self.max_samples,
             tolerance=tolerance,
-            fineness=fineness,
-            most_work=most_work,
+            resolution=resolution,
+            max_work=max_work,
         )
 
     def simulate(
@@ -159,7 +161,26 @@ class SequentialTest:
         device: str = "auto",
         threads: int | None = None,
     ) -> Simulation:
-        """Estimate the same law from seeded trials. The thread count does not change the result."""
+        """Estimate the distribution of the stopping time and the decision from seeded trials.
+
+        Parameters
+        ----------
+        p
+            The true rate of ones, from 0 to 1.
+        trials
+            The number of runs, up to 1e9.
+        seed
+            A whole number, a NumPy generator, or None for fresh randomness.
+        device
+            "cpu", "cuda", or "auto" for a GPU if there is one.
+        threads
+            How many CPU threads to use, by default one a core. It does not change the result.
+
+        Returns
+        -------
+        Simulation
+            The estimates, with standard errors.
+        """
         return simulation.simulate(
             self.rule,
             self.problem.oriented(p),
@@ -172,29 +193,65 @@ class SequentialTest:
         )
 
     def mean_upper_bounds(self) -> tuple[float, float]:
-        """Bound the mean samples under H0 and under H1, in closed form."""
+        """Bound the mean number of samples from above, without computing its distribution.
+
+        Returns
+        -------
+        tuple of float
+            The bounds under H0 and under H1. They are ours; see docs/sprt.md, "Bounds".
+
+        Raises
+        ------
+        InputError
+            For the subsampled methods, which have no known bound.
+        """
         rule, problem = self.rule, self.problem
         if isinstance(rule, BatchRule):
             found = [bounds.batch_mean_bound(rule, p) for p in (problem.p0, problem.p1)]
-        elif self.method.startswith("subsampled"):
+        elif METHODS[self.method].subsampled:
             raise InputError(f"no upper bound on the mean is known for {self.method!r}")
         else:
             found = [bounds.interval_mean_bound(rule, p) for p in (problem.p0, problem.p1)]
         return min(found[0], self.max_samples), min(found[1], self.max_samples)
 
     def start(self, *, seed: Seed = None) -> Monitor:
-        """Begin a real run, to be given observations as they arrive. A seeded run is not private.
+        """Begin a real run, to be given observations as they arrive.
 
         Each run spends the privacy budget anew on the observations that it sees.
+
+        Parameters
+        ----------
+        seed
+            None draws noise from the operating system. A seeded run is not private.
+
+        Returns
+        -------
+        Monitor
+            The run, before its first observation.
         """
         if self.method == "subsampled_published":
             raise InputError(f"{methods.NOT_PRIVATE} For real data use 'subsampled' or 'batched'.")
         return Monitor(self.rule, self.max_samples, self.problem.flipped, seed)
 
     def run(self, observations: Iterable[float], *, seed: Seed = None) -> Outcome:
-        """Run on real zeros and ones, with secure noise. If they end first, there is no decision.
+        """Run on real zeros and ones, with secure noise.
 
-        >>> design(0.3, 0.7, epsilon=1).run([1, 0, 1])
+        Parameters
+        ----------
+        observations
+            A list or an array is checked whole first. An iterator is read only as far as needed.
+        seed
+            None draws noise from the operating system. A seeded run is not private.
+
+        Returns
+        -------
+        Outcome
+            The decision and its time. If the observations end first, there is no decision.
+
+        Examples
+        --------
+        >>> from workbench import sprt
+        >>> sprt.design(0.3, 0.7, epsilon=1).run([1, 0, 1])
         Outcome(decision=None, samples=3, private=True)
         """
         return self.start(seed=seed).feed(observations)
@@ -215,10 +272,11 @@ class SequentialTest:
             yield "PrivSPRT's threshold is tuned by simulation, so its errors are estimates."
         if "kappa" in used and options.kappa < 1:
             yield "With κ below 1 the errors are no longer guaranteed. Privacy is unchanged."
-        least = max(bounds.least_means(self.problem, math.inf if self.delta else self.epsilon))
-        if least > self.max_samples:
+        # The lower bound is for pure DP, so with δ > 0 only its non-private form applies.
+        needed = max(bounds.lower_bounds(self.problem, math.inf if self.delta else self.epsilon))
+        if needed > self.max_samples:
             yield (
-                f"Many runs will be undecided: any test needs {format_number(least, 'down', 3)} "
+                f"Many runs will be undecided: any test needs {format_number(needed, 'down', 3)} "
                 f"samples on average here, and max_samples is {self.max_samples:,}."
             )
         defaults = Options(options.epsilon, options.delta, options.max_samples)
@@ -229,3 +287,9 @@ class SequentialTest:
     def __repr__(self) -> str:
         budget = "" if self.method == "wald" else f", ε = {self.epsilon:g}"
         return " ".join([f"<SequentialTest {self.method!r}{budget}.", *self.warnings]) + ">"
+
+
+def check_test(test: object) -> None:
+    """Refuse anything that is not a designed test."""
+    if not isinstance(test, SequentialTest):
+        raise InputError(f"test must come from sprt.design, got a {type(test).__name__}")

@@ -1,5 +1,6 @@
 """Many trials, in chunks, on threads or a GPU. Only counts of outcomes are kept."""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,15 +12,16 @@ from workbench.core import threads as cores
 from workbench.core.checks import Ints, Seed
 from workbench.sprt.cuda import DeviceJob
 from workbench.sprt.kernel import Bits, Job, Outcomes
-from workbench.sprt.law import Simulation
 from workbench.sprt.problem import TooMuchWorkError
 from workbench.sprt.rules import Rule
+from workbench.sprt.stopping_time import Simulation
 
 MAX_TRIALS = 1_000_000_000
 MAX_STEPS = {"cpu": 2e10, "cuda": 2e12}
 _CHUNK_STEPS = {"cpu": 4e6, "cuda": 4e9}
 _CHUNK_TRIALS = {"cpu": 2**16, "cuda": 2**23}
 _PILOT_TRIALS, _PILOT_STEPS = 8, 1e6
+_MIN_TRIALS = 4
 # Starting a trial costs about as much as this many steps.
 _START_COST = 40
 
@@ -39,18 +41,20 @@ def simulate(
     trials = checks.integer("trials", trials, at_least=1, at_most=MAX_TRIALS)
     if threads is not None:
         threads = checks.integer("threads", threads, at_least=1, at_most=1024)
-    ran = devices.resolve(device)
+    backend = devices.resolve(device)
     job = Job.of(rule, source, max_samples, checks.generator(seed))
     steps = _steps_per_trial(job)
-    if trials * steps > MAX_STEPS[ran]:
+    if trials * steps > MAX_STEPS[backend]:
         raise TooMuchWorkError(
             f"{trials:,} trials of about {steps:,.0f} steps exceed the limit of "
-            f"{MAX_STEPS[ran]:.0e} steps. Use at most {MAX_STEPS[ran] // steps:,.0f} trials, "
-            "or lower max_samples"
+            f"{MAX_STEPS[backend]:.0e} steps. Use at most {MAX_STEPS[backend] // steps:,.0f} "
+            "trials, or lower max_samples"
         )
-    size = int(np.clip(_CHUNK_STEPS[ran] / steps, 1, _CHUNK_TRIALS[ran]))
+    size = int(np.clip(_CHUNK_STEPS[backend] / steps, 1, _CHUNK_TRIALS[backend]))
     chunks = [(first, min(size, trials - first)) for first in range(0, trials, size)]
-    counts = _count_on_gpu(job, chunks) if ran == "cuda" else _count_on_cpu(job, chunks, threads)
+    counts = (
+        _count_on_gpu(job, chunks) if backend == "cuda" else _count_on_cpu(job, chunks, threads)
+    )
     by_step = counts.reshape(-1, 2)
     times = np.flatnonzero(by_step[1:].any(axis=1)) + 1
     return Simulation(
@@ -61,18 +65,23 @@ def simulate(
         neglected=0.0,
         max_samples=int(job.plan.max_samples),
         trials=trials,
-        device=ran,
+        device=backend,
         warnings=warnings,
     )
 
 
-def trial_cost(rule: Rule, source: float | Bits, max_samples: int) -> float:
-    """Estimate the steps that a trial takes, from a few with a fixed seed."""
+def trials_within(
+    rule: Rule, source: float | Bits, max_samples: int, trials: int, max_steps: float
+) -> int:
+    """Return as many of `trials` as fit into about `max_steps`, judging by a fixed-seed pilot."""
+    if math.isinf(max_steps):
+        return trials
     job = Job.of(rule, source, max_samples, np.random.default_rng(0))
-    return _steps_per_trial(job)
+    return min(trials, max(int(max_steps / _steps_per_trial(job)), _MIN_TRIALS))
 
 
 def _steps_per_trial(job: Job) -> float:
+    """Estimate the cost of a trial, in steps, by running the first few."""
     trials, steps = 0, 0.0
     while trials < _PILOT_TRIALS and steps < _PILOT_STEPS:
         steps += int(job.run(trials, 1)[0]) // 2 or job.plan.max_samples
@@ -83,7 +92,7 @@ def _steps_per_trial(job: Job) -> float:
 def _count_on_cpu(job: Job, chunks: list[tuple[int, int]], threads: int | None) -> Ints:
     counts = np.zeros(2, np.int64)
     for outcomes in _run_chunks(job, chunks, min(threads or cores.count(), len(chunks))):
-        counts = _with_room(counts, int(outcomes.max()))
+        counts = _padded(counts, int(outcomes.max()))
         np.add.at(counts, outcomes, 1)
     return counts
 
@@ -108,10 +117,11 @@ def _count_on_gpu(job: Job, chunks: list[tuple[int, int]]) -> Ints:
     counts = np.zeros(2, np.int64)
     for chunk in progress.steps(chunks, "Simulating"):
         found = devices.to_host(cupy.bincount(on_device.run(*chunk)))
-        counts = _with_room(counts, found.size - 1)
+        counts = _padded(counts, found.size - 1)
         counts[: found.size] += found
     return counts
 
 
-def _with_room(counts: Ints, outcome: int) -> Ints:
+def _padded(counts: Ints, outcome: int) -> Ints:
+    """Extend `counts` to include index `outcome`, keeping its length even."""
     return counts if outcome < counts.size else np.pad(counts, (0, (outcome | 1) + 1 - counts.size))

@@ -10,36 +10,27 @@ import pandas as pd
 from workbench import sprt
 from workbench.builtin_labs.sprt.settings import (
     CHOSEN,
-    DESIGN_WORK,
     LABELS,
-    LAW_WORK,
     PROBLEM,
-    Performance,
     SequentialLab,
-    affordable_trials,
     budget_setting,
-    measure,
-    performance,
 )
 from workbench.core import Kind, progress
 from workbench.core import device as devices
 from workbench.core.formatting import format_number
 from workbench.labs import Preset, Summary, Value, part, settings, shared
-from workbench.sprt.bounds import least_means
-from workbench.sprt.methods import METHODS
-from workbench.sprt.paths import sample_path
-from workbench.sprt.problem import TooMuchWorkError
+from workbench.sprt import METHODS, Performance, TooMuchWorkError
 
 LOWER_BOUND = "Lower bound"
 EPSILONS = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0)
 
 _MEASURED = (*CHOSEN, "seed")
 _SIMULATED = (*_MEASURED, "trials", "device")
+# Limits on simulated observations, and on the arithmetic updates for one distribution: in the
+# summary and tables, and at each of the many points of a curve.
 _MAX_STEPS = {"cpu": 1e8, "cuda": 1e10}
-# A test that often runs into the cap has a low mean only because it gives up.
-_MAX_UNDECIDED = 0.01
-_GLANCE_WORK, _CURVE_WORK = 2e6, 1e8
-_BINS, _PATHS, _PATH_POINTS, _LONGEST_PATH = 48, 5, 200, 500_000
+_MAX_WORK, _MAX_CURVE_WORK = 1.2e9, 1e8
+_BINS, _PATHS, _PATH_POINTS, _MAX_PATH_SAMPLES = 48, 5, 200, 500_000
 
 
 class SprtLab(SequentialLab):
@@ -70,33 +61,35 @@ class SprtLab(SequentialLab):
         slider=(100, 1_000_000),
         log=True,
         label="Simulated trials",
-        help="Runs under each hypothesis, as a check on the exact law.",
+        help="Runs under each hypothesis, as a check on the exact distribution.",
         advanced=True,
     )
 
     def summary(self) -> Summary:
         devices.resolve(self.device)
-        shown, checked = self._performance(self.method), self._simulated()
-        test, simulation = shown.test, checked.under_h0
+        shown, simulated = self._performance(self.method), self._simulated()
+        test, simulation = shown.test, simulated.under_h0
         assert isinstance(simulation, sprt.Simulation)
-        published = self._measured(self.test_of("laplace", as_published=True), LAW_WORK)
+        published = self._measured(self.test_of("laplace", untuned=True), _MAX_WORK)
         best, skipped = self._best()
-        least = sum(least_means(self.problem(), self.epsilon)) / 2
+        lower_bound = self._lower_bound(self.epsilon)
         name, (under_h0, under_h1) = LABELS[self.method], (shown.under_h0, shown.under_h1)
         proved = f"proved ε at δ = {format_number(test.delta, 'up')}" if test.delta else "proved ε"
         values = {
-            **_contest(best, published),
-            "least_samples": Value("Any ε-DP test needs", least, Kind.LOWER_BOUND, "down"),
+            **_comparison_values(best, published),
+            "least_samples": Value("Any ε-DP test needs", lower_bound, Kind.LOWER_BOUND, "down"),
             "fixed_samples": Value("Fixed size, no privacy", self._fixed_size(), Kind.EXACT),
             "samples": Value(f"{name}: mean", shown.samples, shown.kind),
-            "simulated_samples": Value(f"{name}: simulated", checked.samples, Kind.ESTIMATE),
+            "simulated_samples": Value(f"{name}: simulated", simulated.samples, Kind.ESTIMATE),
             "type_one_error": Value(f"{name}: type I", under_h0.accept_h1, under_h0.kind, "up"),
             "type_two_error": Value(f"{name}: type II", under_h1.accept_h0, under_h1.kind, "up"),
-            "epsilon_proved": Value(f"{name}: {proved}", _proved(test), Kind.UPPER_BOUND, "up"),
+            "epsilon_proved": Value(
+                f"{name}: {proved}", _proved_epsilon(test), Kind.UPPER_BOUND, "up"
+            ),
             "device_used": Value("Ran on", simulation.device),
         }
         warnings = list(test.warnings)
-        if shown.undecided > _MAX_UNDECIDED:
+        if shown.often_undecided:
             warnings.append(
                 f"Up to {shown.undecided:.0%} of the shown method's runs are undecided after "
                 f"{self.max_samples:,} samples. Its mean counts them as using that many."
@@ -110,11 +103,11 @@ class SprtLab(SequentialLab):
             ),
         ]
         if shown.kind == Kind.ESTIMATE and METHODS[self.method].exact:
-            notes.append("The exact law is too much work here, so simulation stands in for it.")
+            notes.append("The exact distribution is too much work here, so it is simulated.")
         fewer = ", as runs are long" if simulation.trials < self.trials else ""
         notes.append(
             "The simulated mean has a standard error of "
-            f"{format_number(checked.samples_se, 'up', digits=2)}, "
+            f"{format_number(simulated.samples_se, 'up', digits=2)}, "
             f"from {simulation.trials:,} trials under each hypothesis{fewer}."
         )
         return Summary(self._answer(best, published, shown), values, warnings, notes)
@@ -125,37 +118,36 @@ class SprtLab(SequentialLab):
         name = LABELS[best.test.method]
         if best.test.method == "batched":
             name += f" (in batches of {best.test.batch_size:,})"
-        answer = f"{name} is the best sound method: {_about(best)} samples on average"
+        answer = f"{name} is the best sound method: {_samples_text(best)} samples on average"
         if best is not published:
-            more = "at least " if published.undecided > _MAX_UNDECIDED else ""
+            more = "at least " if published.often_undecided else ""
             saving = format_number(published.samples / best.samples, "down", digits=3)
             answer += f", {more}{saving} times fewer than the published Laplace test's "
-            answer += _about(published) + (" or more" if more else "")
+            answer += _samples_text(published) + (" or more" if more else "")
         if shown not in (best, published):
             tuned = ", as set here," if self.method in ("laplace", best.test.method) else ""
-            answer += f"; {LABELS[self.method]}{tuned} needs {_about(shown)}"
+            answer += f"; {LABELS[self.method]}{tuned} needs {_samples_text(shown)}"
         return answer + "."
 
     def _best(self) -> tuple[Performance | None, list[str]]:
-        """Return the sound method with the least mean, and those that could not be designed."""
+        """Return the sound method with the lowest mean, and those that could not be designed."""
         tests, skipped = [], []
+        # The likely winners come first, which lets the search drop the others quickly.
         for name in sorted(METHODS, key=lambda name: name not in ("batched", "calibrated")):
             try:
                 if METHODS[name].sound:
-                    tests.append(self.test_of(name, as_published=True))
+                    tests.append(self.test_of(name, untuned=True))
             except TooMuchWorkError:
                 skipped.append(name)
         if METHODS[self.method].sound and not (self.uses("kappa") and self.kappa < 1):
             tests.append(self.test_of(self.method))
-        best = None
-        for test in tests:
-            # A few trials settle most contests, and are far quicker than an exact law.
-            if best and self._measured(test, _GLANCE_WORK).samples > 2 * best.samples:
-                continue
-            found = self._measured(test, LAW_WORK)
-            if found.undecided <= _MAX_UNDECIDED and (not best or found.samples < best.samples):
-                best = found
-        return best, skipped
+        return sprt.most_efficient(tests, max_work=_MAX_WORK, measure=self._measured), skipped
+
+    def _lower_bound(self, epsilon: float) -> float:
+        bounds = sprt.mean_lower_bounds(
+            self.p0, self.p1, alpha=self.alpha, beta=self.beta, epsilon=epsilon
+        )
+        return sum(bounds) / 2
 
     def _fixed_size(self) -> int | None:
         try:
@@ -164,34 +156,32 @@ class SprtLab(SequentialLab):
             return None
 
     def _performance(self, method: str) -> Performance:
-        return self._measured(self.test_of(method), LAW_WORK)
+        return self._measured(self.test_of(method), _MAX_WORK)
 
-    @shared(reads=("p0", "p1", "seed"), keep=2 * len(METHODS))
-    def _measured(self, test: sprt.SequentialTest, work: float) -> Performance:
-        return performance(test, (self.p0, self.p1), work, self.seed)
+    @shared(reads=("seed",), keep=2 * len(METHODS))
+    def _measured(self, test: sprt.SequentialTest, max_work: float) -> Performance:
+        return sprt.performance(test, max_work=max_work, seed=self.seed)
 
     @shared(reads=_SIMULATED)
     def _simulated(self) -> Performance:
-        test, rates = self.test_of(self.method), (self.p0, self.p1)
-        steps = _MAX_STEPS[devices.resolve(self.device)]
-        trials = min(affordable_trials(test, p, self.trials, steps) for p in rates)
-        return Performance(
-            test,
-            *(
-                test.simulate(p, trials, seed=2 * self.seed + h, device=self.device)
-                for h, p in enumerate(rates)
-            ),
+        return sprt.simulate_performance(
+            self.test_of(self.method),
+            self.trials,
+            max_steps=_MAX_STEPS[devices.resolve(self.device)],
+            seed=self.seed,
+            device=self.device,
         )
 
     @part("Stopping-time distributions", reads=_SIMULATED)
     def distribution(self) -> pd.DataFrame:
-        shown, checked = self._performance(self.method), self._simulated()
-        laws = [("H₀", checked.under_h0), ("H₁", checked.under_h1)]
+        shown, simulated = self._performance(self.method), self._simulated()
+        series = [("H₀", simulated.under_h0), ("H₁", simulated.under_h1)]
         exact = (("H₀", shown.under_h0), ("H₁", shown.under_h1))
-        laws += [(name, law) for name, law in exact if law.kind == Kind.EXACT]
+        series += [(name, stopping) for name, stopping in exact if stopping.kind == Kind.EXACT]
+        # Each bin holds equally many batches, since a test stops only at the end of one.
         size = shown.test.batch_size
-        start = (min(law.quantile(0.0005) for _, law in laws) - 1) // size * size
-        end = max(law.quantile(0.998) for _, law in laws)
+        start = (min(stopping.quantile(0.0005) for _, stopping in series) - 1) // size * size
+        end = max(stopping.quantile(0.998) for _, stopping in series)
         width = size * math.ceil((end - start) / size / _BINS)
         edges = start + width * np.arange(math.ceil((end - start) / width) + 1)
         tables = [
@@ -201,12 +191,12 @@ class SprtLab(SequentialLab):
                     "first_sample": edges[:-1] + size,
                     "last_sample": edges[1:],
                     "probability": np.histogram(
-                        law.times, edges + 0.5, weights=law.to_h0 + law.to_h1
+                        stopping.times, edges + 0.5, weights=stopping.to_h0 + stopping.to_h1
                     )[0],
-                    "kind": str(law.kind),
+                    "kind": str(stopping.kind),
                 }
             )
-            for name, law in laws
+            for name, stopping in series
         ]
         return pd.concat(tables, ignore_index=True).assign(method=LABELS[self.method])
 
@@ -216,7 +206,8 @@ class SprtLab(SequentialLab):
         rows: list[tuple[str, int, float, float]] = []
         for name, p in (("H₀", self.p0), ("H₁", self.p1)):
             for run in range(_PATHS):
-                path = sample_path(test, p, rng, _LONGEST_PATH)
+                path = sprt.sample_path(test, p, max_samples=_MAX_PATH_SAMPLES, seed=rng)
+                # Thin the path backwards from its end, so that the last step is always drawn.
                 every = slice(None, None, -(path.steps.size // _PATH_POINTS + 1))
                 points = zip(
                     path.steps[every][::-1].tolist(),
@@ -225,7 +216,9 @@ class SprtLab(SequentialLab):
                 )
                 rows += [(name, run, *point) for point in [(0, 0.0), *points]]
                 if path.decision:
-                    rows += [(line, run, path.steps[-1], path.last) for line in (name, "stop")]
+                    rows += [
+                        (line, run, path.steps[-1], path.final_evidence) for line in (name, "stop")
+                    ]
         steps = np.unique(np.geomspace(1, 1.05 * max(row[2] for row in rows) + 1, 60).round())
         for side, levels in enumerate(test.thresholds(steps)):
             rows += [("threshold", side, *point) for point in zip(steps, levels, strict=True)]
@@ -240,8 +233,10 @@ class SprtLab(SequentialLab):
                 found = self._performance(name)
             except TooMuchWorkError:
                 continue
-            test, laws = found.test, (found.under_h0, found.under_h1)
-            subsampled = name.startswith("subsampled")
+            test, both = found.test, (found.under_h0, found.under_h1)
+            upper_bound = (
+                math.nan if METHODS[name].subsampled else sum(test.mean_upper_bounds()) / 2
+            )
             rows.append(
                 {
                     "method": LABELS[name],
@@ -249,15 +244,13 @@ class SprtLab(SequentialLab):
                     "samples": found.samples,
                     "samples_h0": found.under_h0.mean,
                     "samples_h1": found.under_h1.mean,
-                    "samples_95": max(law.quantile(0.95) for law in laws),
+                    "samples_95": max(each.quantile(0.95) for each in both),
                     "type_one_error": found.under_h0.accept_h1,
                     "type_two_error": found.under_h1.accept_h0,
                     "undecided": found.undecided,
                     "kind": str(found.kind),
-                    "samples_upper_bound": math.nan
-                    if subsampled
-                    else sum(test.mean_upper_bounds()) / 2,
-                    "epsilon_upper_bound": _proved(test),
+                    "samples_upper_bound": upper_bound,
+                    "epsilon_upper_bound": _proved_epsilon(test),
                     "delta": test.delta,
                 }
             )
@@ -265,9 +258,8 @@ class SprtLab(SequentialLab):
 
     @part("Mean samples against ε", reads=(*PROBLEM, "seed"), slow=True)
     def by_epsilon(self) -> Iterator[pd.DataFrame]:
-        problem, rates = self.problem(), (self.p0, self.p1)
         rows = [
-            (LOWER_BOUND, epsilon, sum(least_means(problem, epsilon)) / 2, str(Kind.LOWER_BOUND))
+            (LOWER_BOUND, epsilon, self._lower_bound(epsilon), str(Kind.LOWER_BOUND))
             for epsilon in np.geomspace(EPSILONS[0], EPSILONS[-1], 41).tolist()
         ]
         # PrivSPRT comes last, since tuning it takes the longest.
@@ -275,42 +267,39 @@ class SprtLab(SequentialLab):
             for epsilon in reversed(EPSILONS):
                 progress.report(None, f"Measuring {LABELS[name]}")
                 try:
-                    test = sprt.SequentialTest(
-                        name, problem, self.options(name, epsilon), DESIGN_WORK
-                    )
+                    test = sprt.design(**self.design_arguments(name, epsilon))
                 except TooMuchWorkError:
                     break
-                found = performance(test, rates, _CURVE_WORK, self.seed)
-                if found.undecided > _MAX_UNDECIDED:
+                found = sprt.performance(test, max_work=_MAX_CURVE_WORK, seed=self.seed)
+                if found.often_undecided:
                     break
                 rows.append((LABELS[name], epsilon, found.samples, str(found.kind)))
             yield pd.DataFrame(rows, columns=["method", "epsilon", "samples", "kind"])
 
     @part("Behaviour at other true rates", reads=_MEASURED, slow=True)
     def by_rate(self) -> Iterator[pd.DataFrame]:
-        problem = self.problem()
-        centre = 1 - problem.centre if problem.flipped else problem.centre
-        # Points crowd the centre, where the decision turns and the mean peaks.
+        centre = self.test_of("wald").zero_drift_rate
+        # The grid is densest at the centre, where the decision changes and the mean peaks.
         shares = np.array([0, 0.04, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.35, 1.75])
         rates = np.concatenate([centre + shares * (p - centre) for p in (self.p0, self.p1)])
         rows = []
         for name in dict.fromkeys(("wald", self.method)):
             test = self.test_of(name)
             for p in progress.steps(np.unique(rates.clip(0, 1)).tolist(), "Trying other rates"):
-                law = measure(test, p, 2 * _CURVE_WORK, self.seed)
+                found = sprt.evaluate(test, p, max_work=2 * _MAX_CURVE_WORK, seed=self.seed)
                 rows.append(
-                    (LABELS[name], p, law.accept_h1, law.mean, law.undecided, str(law.kind))
+                    (LABELS[name], p, found.accept_h1, found.mean, found.undecided, str(found.kind))
                 )
             yield pd.DataFrame(
                 rows, columns=["method", "p", "accept_h1", "samples", "undecided", "kind"]
             )
 
 
-def _contest(best: Performance | None, published: Performance) -> dict[str, Value]:
+def _comparison_values(best: Performance | None, published: Performance) -> dict[str, Value]:
     samples = saving = kind = saving_kind = None
     if best:
         samples, saving, kind = best.samples, published.samples / best.samples, best.kind
-        saving_kind = Kind.LOWER_BOUND if published.undecided > _MAX_UNDECIDED else Kind.EXACT
+        saving_kind = Kind.LOWER_BOUND if published.often_undecided else Kind.EXACT
         if Kind.ESTIMATE in (best.kind, published.kind):
             saving_kind = Kind.ESTIMATE
     return {
@@ -321,11 +310,11 @@ def _contest(best: Performance | None, published: Performance) -> dict[str, Valu
     }
 
 
-def _proved(test: sprt.SequentialTest) -> float:
+def _proved_epsilon(test: sprt.SequentialTest) -> float:
     return test.profile.epsilon(test.delta)
 
 
-def _about(found: Performance) -> str:
+def _samples_text(found: Performance) -> str:
     return ("about " if found.kind == Kind.ESTIMATE else "") + format_number(
         found.samples, digits=3
     )

@@ -34,32 +34,37 @@ DASHES = {
 _HYPOTHESES = {"H₀": style.FIRST, "H₁": style.SECOND}
 _SAMPLES, _EVIDENCE = ("samples", "Samples"), ("evidence", "Evidence for H₁ (nats)")
 _MEAN, _RATE = ("samples", "Mean samples"), ("p", "True rate of ones")
+# Smaller ratios of an error to its target are drawn here, since the axis is logarithmic.
 _MIN_ERROR = 1e-5
 
 
 def draw_distribution(table: pd.DataFrame) -> Any:
     middles = ((table["first_sample"] + table["last_sample"]) / 2).to_numpy()
-    chances, exact = table["probability"].to_numpy(), (table["kind"] == Kind.EXACT).to_numpy()
-    x, y = flagged(_SAMPLES, table), ("probability", "Chance of stopping")
+    probabilities, exact = table["probability"].to_numpy(), (table["kind"] == Kind.EXACT).to_numpy()
+    x, y = flagged_axis(_SAMPLES, table), ("probability", "Probability of stopping")
     layers = []
     for (name, colour), dash, marker in zip(
         _HYPOTHESES.items(), ("solid", "dashed"), ("circle", "triangle"), strict=True
     ):
         rows = (table["hypothesis"] == name).to_numpy()
-        law, trials = ((middles[keep], chances[keep]) for keep in (rows & exact, rows & ~exact))
+        computed, trials = (
+            (middles[keep], probabilities[keep]) for keep in (rows & exact, rows & ~exact)
+        )
         layers += [
-            hv.Curve(law, [x], [y], label=f"Exact, {name} true").opts(
+            hv.Curve(computed, [x], [y], label=f"Exact, {name} true").opts(
                 color=colour, line_dash=dash, line_width=2.5
             ),
             hv.Scatter(trials, [x], [y], label=f"Simulated, {name} true").opts(
                 color=colour, marker=marker, size=6
             ),
         ]
-    return hv.Overlay(layers).opts(ylim=(0, 1.08 * max(chances.max(), 1e-3)), padding=(0.04, 0))
+    return hv.Overlay(layers).opts(
+        ylim=(0, 1.08 * max(probabilities.max(), 1e-3)), padding=(0.04, 0)
+    )
 
 
 def draw_paths(paths: pd.DataFrame) -> Any:
-    x = flagged(_SAMPLES, paths)
+    x = flagged_axis(_SAMPLES, paths)
 
     def joined(line: str, label: str) -> Any:
         """Draw several runs as one curve with gaps, which repaints faster than many."""
@@ -123,7 +128,7 @@ def draw_errors(comparison: pd.DataFrame, alpha: float, beta: float) -> Any:
 
 
 def draw_acceptance(table: pd.DataFrame, method: str, p0: float, p1: float) -> Any:
-    return _by_rate(table, ("accept_h1", "Chance of accepting H₁"), method, (p0, p1))
+    return _by_rate(table, ("accept_h1", "Probability of accepting H₁"), method, (p0, p1))
 
 
 def draw_mean_by_rate(table: pd.DataFrame, method: str, p0: float, p1: float) -> Any:
@@ -138,8 +143,8 @@ def _by_rate(
     return hv.Overlay([*curves, *map(style.marker, rates)]).opts(legend_cols=1)
 
 
-def flagged(axis: tuple[str, str], table: pd.DataFrame) -> tuple[str, str]:
-    """Name the method that is not private on an axis, so that an exported chart says so too."""
+def flagged_axis(axis: tuple[str, str], table: pd.DataFrame) -> tuple[str, str]:
+    """Add the non-private method's name to an axis label, so that an exported chart warns too."""
     unsound = LABELS["subsampled_published"]
     return (axis[0], f"{axis[1]}: {unsound}") if (table["method"] == unsound).any() else axis
 
@@ -149,7 +154,8 @@ PANELS = (
         name="distribution",
         title="When it stops",
         caption="The stopping time of the method shown, in bins of equal width. Lines are "
-        "computed, where the method has an exact law; points are an independent simulation.",
+        "computed, where the method has an exact distribution; points are an independent "
+        "simulation.",
         parts=("distribution",),
         draw=draw_distribution,
     ),
@@ -229,7 +235,7 @@ PANELS = (
         name="mean_by_rate",
         title="Mean samples at any true rate",
         caption="A rate between the hypotheses gives the evidence no drift, and takes the longest. "
-        "Where runs are very long, the figures are simulated.",
+        "Where runs are very long, the values are simulated.",
         parts=("by_rate",),
         settings=("method", "p0", "p1"),
         draw=draw_mean_by_rate,
@@ -252,10 +258,10 @@ the noise, with Laplace, Gaussian and subsampled forms, and compare with PrivSPR
 Cummings 2022). We follow a summary of their paper and their package. The lower bound is theirs as
 we recall it, not checked against the text.
 
-**Ours, not peer reviewed.** The exact law of the stopping time shows that most of that width is
-slack. *Calibrated* solves constant thresholds from the law. *Batched* adds noise once to the count
-of each batch, and runs Wald's test on the noisy counts. Our *Gaussian* and *Subsampled* are
-the published forms, changed so that ε is the guarantee.
+**Ours, not peer reviewed.** The exact distribution of the stopping time shows that most of that
+width is slack. *Calibrated* solves constant thresholds from that distribution. *Batched* adds noise
+once to the count of each batch, and runs Wald's test on the noisy counts. Our *Gaussian* and
+*Subsampled* are the published forms, changed so that ε is the guarantee.
 
 **Assumptions.** Privacy is between streams that differ in one observation, for a trusted curator
 who releases only the decision and its time; it holds whatever the data. The error rates need

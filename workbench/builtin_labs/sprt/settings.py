@@ -1,25 +1,18 @@
-"""What the two sequential-test labs share: their settings, and measuring within a budget."""
+"""What the two sequential-test labs share: their settings, and the tests that those describe."""
 
-import math
-from dataclasses import dataclass
 from typing import Any
 
-from workbench.core import Kind, checks
+from workbench import sprt
 from workbench.labs import Lab, common, settings, shared
-from workbench.sprt import SequentialTest, Simulation, StoppingLaw, simulation
-from workbench.sprt.batch_design import MAX_BATCH
-from workbench.sprt.methods import DEFAULT_S, GAUSSIAN_METHODS, METHODS, Options
-from workbench.sprt.problem import MAX_SAMPLES, Problem, TooMuchWorkError
-from workbench.sprt.sequential import DEFAULT_MAX_SAMPLES
+from workbench.sprt import METHODS
 
 LABELS = {name: method.label for name, method in METHODS.items()}
+# The settings that every method's test depends on, and those that the chosen method's test does.
 PROBLEM = ("p0", "p1", "alpha", "beta", "delta", "max_samples")
 CHOSEN = (*PROBLEM, "epsilon", "method", "gamma", "s", "kappa", "batch_size")
 
-# Budgets are in units of work, not time, so that results never depend on the machine.
-DESIGN_WORK, LAW_WORK = 8e9, 1.2e9
-_STEP_COST = 12
-_MIN_TRIALS, _MAX_TRIALS = 4, 10_000
+# In arithmetic updates. It is below the library's own limit, so that the page stays responsive.
+_MAX_DESIGN_WORK = 8e9
 
 
 def _using(option: str) -> settings.When:
@@ -36,7 +29,7 @@ def budget_setting() -> Any:
 
 
 class SequentialLab(Lab):
-    """The hypotheses, targets and options. A subclass leads with ε and the method."""
+    """The hypotheses, targets and options. Subclasses add ε and the method, listed first."""
 
     epsilon: float
     method: str
@@ -46,7 +39,7 @@ class SequentialLab(Lab):
         bounds=(1e-6, 1 - 1e-6),
         slider=(0.01, 0.99),
         label="Rate under H₀",
-        help="The chance that an observation is a one, if the null hypothesis holds.",
+        help="The probability that an observation is a one, if the null hypothesis holds.",
         group="Hypotheses",
     )
     p1 = settings.number(
@@ -54,7 +47,7 @@ class SequentialLab(Lab):
         bounds=(1e-6, 1 - 1e-6),
         slider=(0.01, 0.99),
         label="Rate under H₁",
-        help="The same chance under the alternative. It may be the smaller of the two.",
+        help="The same probability under the alternative. It may be the smaller of the two.",
         group="Hypotheses",
     )
     alpha = settings.number(
@@ -63,7 +56,7 @@ class SequentialLab(Lab):
         slider=(0.001, 0.3),
         log=True,
         label="Type I error α",
-        help="The greatest allowed chance of accepting H₁ when H₀ holds.",
+        help="The largest allowed probability of accepting H₁ when H₀ holds.",
         group="Error targets",
     )
     beta = settings.number(
@@ -72,7 +65,7 @@ class SequentialLab(Lab):
         slider=(0.001, 0.3),
         log=True,
         label="Type II error β",
-        help="The greatest allowed chance of accepting H₀ when H₁ holds.",
+        help="The largest allowed probability of accepting H₀ when H₁ holds.",
         group="Error targets",
     )
     delta = common.delta(
@@ -81,11 +74,11 @@ class SequentialLab(Lab):
         advanced=True,
     )
     max_samples = settings.integer(
-        DEFAULT_MAX_SAMPLES,
-        bounds=(1, MAX_SAMPLES),
+        1_000_000,
+        bounds=(1, sprt.MAX_SAMPLES),
         slider=(10, 1_000_000),
         log=True,
-        label="Most samples",
+        label="Maximum samples",
         advanced=True,
         help="A run that gets this far is undecided. The Gaussian guarantee depends on it.",
     )
@@ -99,7 +92,7 @@ class SequentialLab(Lab):
         when=_using("gamma"),
     )
     s = settings.number(
-        DEFAULT_S,
+        1.134,
         bounds=(1.001, 10),
         slider=(1.01, 2),
         label="Exponent s",
@@ -113,12 +106,12 @@ class SequentialLab(Lab):
         slider=(0, 1.5),
         label="Correction factor κ",
         advanced=True,
-        help="Scales the room left for noise. Below 1, the errors are no longer guaranteed.",
+        help="Scales the correction for noise. Below 1, the errors are no longer guaranteed.",
         when=_using("kappa"),
     )
     batch_size = settings.integer(
         None,
-        bounds=(1, MAX_BATCH),
+        bounds=(1, sprt.MAX_BATCH_SIZE),
         blank="the best found",
         label="Batch size",
         advanced=True,
@@ -128,80 +121,31 @@ class SequentialLab(Lab):
     seed = common.seed(at_most=2**32 - 1)
     device = settings.device()
 
-    def problem(self) -> Problem:
-        return Problem.checked(self.p0, self.p1, self.alpha, self.beta)
+    def design_arguments(self, method: str, epsilon: float) -> dict[str, Any]:
+        """Return the arguments of `sprt.design` for a method with its default tuning.
 
-    def options(self, method: str, epsilon: float, **tuning: float | None) -> Options:
-        return Options(
-            epsilon=math.inf if method == "wald" else epsilon,
-            delta=self.delta if method in GAUSSIAN_METHODS else 0.0,
-            max_samples=self.max_samples,
-            **tuning,  # type: ignore[arg-type]
-        )
+        Those that the method ignores are None, so that changing them keeps its cached test.
+        """
+        return {
+            **{name: getattr(self, name) for name in PROBLEM},
+            "method": method,
+            "epsilon": None if method == "wald" else epsilon,
+            "delta": self.delta if METHODS[method].gaussian else None,
+            "max_work": _MAX_DESIGN_WORK,
+        }
 
-    def test_of(self, method: str, *, as_published: bool = False) -> SequentialTest:
-        """Return a method's test. The options set apply to the method chosen, and no other."""
-        tuned = METHODS[method].options if method == self.method and not as_published else ()
-        tuning = {name: getattr(self, name) for name in tuned if name in CHOSEN}
-        if tuning.get("batch_size") is not None:
-            checks.integer("batch_size", self.batch_size, at_least=1, at_most=self.max_samples)
-        return self._designed(method, self.problem(), self.options(method, self.epsilon, **tuning))
+    def test_of(self, method: str, *, untuned: bool = False) -> sprt.SequentialTest:
+        """Return a method's test. The tuning settings apply to the chosen method, and no other."""
+        arguments = self.design_arguments(method, self.epsilon)
+        if method == self.method and not untuned:
+            # Defaults are left out, so that with no tuning this is the same object as `untuned`.
+            arguments |= {
+                name: getattr(self, name)
+                for name in METHODS[method].options
+                if name in CHOSEN and getattr(self, name) != self.settings()[name].default
+            }
+        return self._designed(tuple(arguments.items()))
 
     @shared(reads=(), keep=len(METHODS) + 2)
-    def _designed(self, method: str, problem: Problem, options: Options) -> SequentialTest:
-        return SequentialTest(method, problem, options, DESIGN_WORK)
-
-
-@dataclass(frozen=True)
-class Performance:
-    """A test with its laws under H0 and H1."""
-
-    test: SequentialTest
-    under_h0: StoppingLaw
-    under_h1: StoppingLaw
-
-    @property
-    def samples(self) -> float:
-        """The mean samples, averaged over the two hypotheses."""
-        return (self.under_h0.mean + self.under_h1.mean) / 2
-
-    @property
-    def samples_se(self) -> float:
-        """The standard error of `samples`."""
-        laws = self.under_h0, self.under_h1
-        return math.hypot(*(law.mean_se for law in laws if isinstance(law, Simulation))) / 2
-
-    @property
-    def undecided(self) -> float:
-        """The greater chance of reaching the cap."""
-        return max(law.undecided - law.neglected for law in (self.under_h0, self.under_h1))
-
-    @property
-    def kind(self) -> Kind:
-        return (
-            Kind.EXACT if self.under_h0.kind == self.under_h1.kind == Kind.EXACT else Kind.ESTIMATE
-        )
-
-
-def measure(test: SequentialTest, p: float, work: float, seed: int) -> StoppingLaw:
-    """Return the exact law if there is one within the budget, and otherwise an estimate."""
-    if METHODS[test.method].exact:
-        try:
-            return test.stopping_law(p, most_work=work)
-        except TooMuchWorkError:
-            pass
-    trials = affordable_trials(test, p, _MAX_TRIALS, work / (4 * _STEP_COST))
-    return test.simulate(p, trials, seed=seed, device="cpu")
-
-
-def performance(
-    test: SequentialTest, rates: tuple[float, float], work: float, seed: int
-) -> Performance:
-    """Measure a test under both hypotheses, with independent trials if it is simulated."""
-    return Performance(test, *(measure(test, p, work, 2 * seed + h) for h, p in enumerate(rates)))
-
-
-def affordable_trials(test: SequentialTest, p: float, wanted: int, steps: float) -> int:
-    """Return as many of the trials wanted as fit into about this many steps."""
-    cost = simulation.trial_cost(test.rule, test.problem.oriented(p), test.max_samples)
-    return min(wanted, max(int(steps / cost), _MIN_TRIALS))
+    def _designed(self, arguments: tuple[tuple[str, Any], ...]) -> sprt.SequentialTest:
+        return sprt.design(**dict(arguments))

@@ -6,26 +6,20 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from workbench import sprt
 from workbench.builtin_labs.sprt.settings import CHOSEN, LABELS, SequentialLab, budget_setting
 from workbench.core import Kind, checks, progress
 from workbench.core import device as devices
-from workbench.core.checks import Floats, Ints
+from workbench.core.checks import Ints
 from workbench.core.formatting import Rounding, format_number
 from workbench.labs import Preset, Summary, Value, part, settings, shared
-from workbench.sprt import adversary, auditing, simulation
-from workbench.sprt.kernel import Bits
-from workbench.sprt.methods import METHODS
-from workbench.sprt.problem import TooMuchWorkError
+from workbench.sprt import METHODS, TooMuchWorkError
 
 FIRST, SECOND = "First stream", "Its neighbour"
-FOR_H0, FOR_H1, OBSERVED, AT_LEAST = (
-    "Accepts H₀",
-    "Accepts H₁",
-    "Observed",
-    "Lower confidence bound",
-)
+FOR_H0, FOR_H1 = "Accepts H₀", "Accepts H₁"
+OBSERVED, AT_LEAST = "Observed", "Lower confidence bound"
 
 _AUDITED = (*CHOSEN, "pattern", "position", "trials", "confidence", "seed", "device")
 _LENGTH, _POINTS = 30_000, 300
@@ -93,15 +87,15 @@ class SprtAuditLab(SequentialLab):
         slider=(0.9, 0.9999),
         label="Confidence",
         advanced=True,
-        help="If it subsamples: the chance that the bound on the loss is a true one.",
+        help="If it subsamples: the probability that the bound on the loss holds.",
     )
 
     def summary(self) -> Summary:
         devices.resolve(self.device)
         checks.integer("position", self.position, at_least=1, at_most=self.max_samples)
         test, found = self.test_of(self.method), self._audit(self.method)
-        law = found.laws[0]
-        simulated = isinstance(law, sprt.Simulation)
+        first = found.laws[0]
+        simulated = isinstance(first, sprt.Simulation)
         values = {
             "loss": Value(
                 "Loss, at least" if found.kind != Kind.EXACT else "Loss on these streams",
@@ -114,23 +108,28 @@ class SprtAuditLab(SequentialLab):
                 "Proved ε", test.profile.epsilon(test.delta), Kind.UPPER_BOUND, "up"
             ),
             "event": Value(
-                "Telling event: the test", found.event.replace("H0", "H₀").replace("H1", "H₁")
+                "Distinguishing event: the test",
+                found.event.replace("H0", "H₀").replace("H1", "H₁"),
             ),
-            "chance_first": Value("Its chance on the first stream", found.chances[0], law.kind),
-            "chance_second": Value("Its chance on the neighbour", found.chances[1], law.kind),
+            "chance_first": Value(
+                "Its probability on the first stream", found.chances[0], first.kind
+            ),
+            "chance_second": Value(
+                "Its probability on the neighbour", found.chances[1], first.kind
+            ),
             "device_used": Value(
-                "Ran on", law.device if isinstance(law, sprt.Simulation) else "cpu"
+                "Ran on", first.device if isinstance(first, sprt.Simulation) else "cpu"
             ),
         }
         notes = ["An audit can refute a claim, and never prove one: other streams may lose more."]
         notes += found.notes
         if test.delta:
             delta = format_number(test.delta, "up")
-            notes.append(f"The loss is the least ε that these streams allow at δ = {delta}.")
+            notes.append(f"The loss is the smallest ε that these streams allow at δ = {delta}.")
         warnings = list(test.warnings)
         if min(each.undecided for each in found.laws) > 0.5:
             warnings.append(
-                f"Most runs are still undecided at step {law.max_samples:,}, where the streams "
+                f"Most runs are still undecided at step {first.max_samples:,}, where the streams "
                 "end, so this audit says little."
             )
         loss = format_number(found.loss, _rounding(found), digits=3)
@@ -159,71 +158,61 @@ class SprtAuditLab(SequentialLab):
         first = self._first_stream(test)
         second = first.copy()
         second[self.position - 1] ^= 1
-        trials = self.trials
-        if method.startswith("subsampled"):
-            cost = simulation.trial_cost(
-                test.rule, first ^ np.uint8(test.problem.flipped), test.max_samples
-            )
-            trials = min(trials, int(_MAX_STEPS[devices.resolve(self.device)] / cost))
         return sprt.audit(
             test,
             first,
             second,
-            trials=trials,
+            trials=self.trials,
             confidence=self.confidence,
             seed=self.seed,
             device=self.device,
+            max_steps=_MAX_STEPS[devices.resolve(self.device)],
         )
 
-    def _first_stream(self, test: sprt.SequentialTest) -> Bits:
+    def _first_stream(self, test: sprt.SequentialTest) -> NDArray[np.uint8]:
         if self.pattern in ("h0", "h1"):
             rate = self.p0 if self.pattern == "h0" else self.p1
             return np.array(np.random.default_rng([self.seed, 1]).random(_LENGTH) < rate, np.uint8)
         if self.pattern in ("ones", "zeros"):
             return np.full(_LENGTH, self.pattern == "ones", np.uint8)
-        build = adversary.turning if self.pattern == "turning" else adversary.hovering
-        return build(test, _LENGTH)
+        return sprt.adversarial_stream(test, self.pattern, _LENGTH)
 
     @part("Stopping times on the two streams", reads=_AUDITED)
     def stopping(self) -> pd.DataFrame:
-        laws = self._audit(self.method).laws
-        steps = _steps_within(laws)
+        distributions = self._audit(self.method).laws
+        steps = _steps_within(distributions)
         tables = [
             pd.DataFrame(
                 {
                     "stream": name,
                     "step": steps,
-                    "still_going": _going(law, steps),
-                    "kind": str(law.kind),
+                    "still_going": each.survival(steps),
+                    "kind": str(each.kind),
                 }
             )
-            for name, law in zip((FIRST, SECOND), laws, strict=True)
+            for name, each in zip((FIRST, SECOND), distributions, strict=True)
         ]
         return pd.concat(tables, ignore_index=True).assign(method=LABELS[self.method])
 
     @part("Privacy loss by stopping time", reads=_AUDITED)
     def losses(self) -> pd.DataFrame:
         found = self._audit(self.method)
-        law = found.laws[0]
-        if isinstance(law, sprt.Simulation):
+        if isinstance(found.laws[0], sprt.Simulation):
             steps = _steps_within(found.laws)
-            going = np.array([_going(each, steps) for each in found.laws])
-            seen = going.min(axis=0) > 0
-            steps, rarer, likelier = steps[seen], *np.sort(going[:, seen], axis=0)
-            bound = auditing.loss_at_least(likelier, rarer, law.trials, self.confidence, 0)
+            observed = found.survival_losses(steps)
+            # Leave out the steps that no simulated run outlasted on one of the streams.
+            steps, observed = steps[np.isfinite(observed)], observed[np.isfinite(observed)]
+            bounds = found.survival_loss_bounds(steps, confidence=self.confidence)
             series = [
-                (OBSERVED, steps, np.log(likelier / rarer), Kind.ESTIMATE),
-                (AT_LEAST, steps, np.maximum(bound, 0), Kind.CONFIDENCE_BOUND),
+                (OBSERVED, steps, observed, Kind.ESTIMATE),
+                (AT_LEAST, steps, bounds, Kind.CONFIDENCE_BOUND),
             ]
         else:
-            times, chances = auditing.outcome_chances(found.laws)
             series = []
-            for name, both in zip((FOR_H0, FOR_H1), chances.swapaxes(0, 1), strict=True):
-                kept = np.flatnonzero(both.max(axis=0) >= auditing.FLOOR)
-                kept = kept[:: kept.size // _POINTS + 1]
-                with np.errstate(divide="ignore"):
-                    loss = np.abs(np.log(both[0, kept]) - np.log(both[1, kept]))
-                series.append((name, times[kept], loss, found.kind))
+            for name, decision in ((FOR_H0, "h0"), (FOR_H1, "h1")):
+                times, losses = found.outcome_losses(decision)
+                stride = times.size // _POINTS + 1
+                series.append((name, times[::stride], losses[::stride], found.kind))
         tables = [
             pd.DataFrame({"series": name, "step": steps, "loss": loss, "kind": str(kind)})
             for name, steps, loss, kind in series
@@ -257,14 +246,8 @@ def _rounding(found: sprt.Audit) -> Rounding:
     return "up" if found.kind == Kind.EXACT else "down"
 
 
-def _steps_within(laws: tuple[sprt.StoppingLaw, ...]) -> Ints:
-    start = max(min(law.quantile(1e-3) for law in laws) - 2, 0)
-    end = max(law.quantile(1 - 1e-4) for law in laws) + 1
+def _steps_within(distributions: tuple[sprt.StoppingLaw, ...]) -> Ints:
+    """Return a grid of steps that covers nearly all the stops on both streams."""
+    start = max(min(each.quantile(1e-3) for each in distributions) - 2, 0)
+    end = max(each.quantile(1 - 1e-4) for each in distributions) + 1
     return np.unique(np.linspace(start, end, _POINTS).round().astype(np.int64))
-
-
-def _going(law: sprt.StoppingLaw, steps: Ints) -> Floats:
-    """Return the chance of not having decided after each step."""
-    later = np.append(np.cumsum((law.to_h0 + law.to_h1)[::-1])[::-1], 0)
-    going: Floats = later[np.searchsorted(law.times, steps, side="right")] + law.undecided
-    return going

@@ -6,35 +6,36 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench.builtin_labs.sprt.page import flagged
+from workbench.builtin_labs.sprt.page import flagged_axis
 from workbench.builtin_labs.sprt_audit.lab import AT_LEAST, FIRST, FOR_H0, FOR_H1, OBSERVED, SECOND
+from workbench.sprt import METHODS
 from workbench.views import style
 from workbench.views.panels import Chart, Table
 
 _STEP, _LOSS = ("step", "Step"), ("loss", "Privacy loss")
-_RAREST = 1e-5
+_MIN_PROBABILITY = 1e-5
 
 
 def draw_stopping(stopping: pd.DataFrame) -> Any:
-    going = stopping["still_going"].clip(lower=_RAREST / 10)
+    survival = stopping["still_going"].clip(lower=_MIN_PROBABILITY / 10)
     curves = style.lines(
-        stopping.assign(still_going=going),
-        flagged(_STEP, stopping),
-        ("still_going", "Chance of still running"),
+        stopping.assign(still_going=survival),
+        flagged_axis(_STEP, stopping),
+        ("still_going", "Probability of still running"),
         by="stream",
         colours={FIRST: style.FIRST, SECOND: style.SECOND},
         dashes={SECOND: "dashed"},
         interpolation="steps-post",
         logy=True,
     )
-    return curves.opts(logy=True, ylim=(_RAREST, 1.5))
+    return curves.opts(logy=True, ylim=(_MIN_PROBABILITY, 1.5))
 
 
 def draw_losses(losses: pd.DataFrame, epsilon: float, method: str) -> Any:
-    x, finite = flagged(_STEP, losses), np.isfinite(losses["loss"].to_numpy())
+    x, finite = flagged_axis(_STEP, losses), np.isfinite(losses["loss"].to_numpy())
     top = 1.25 * max(epsilon, losses["loss"].to_numpy()[finite].max(initial=0))
     colours = {FOR_H0: style.FIRST, FOR_H1: style.SECOND}
-    if method.startswith("subsampled"):
+    if METHODS[method].subsampled:
         colours = {OBSERVED: style.REFERENCE, AT_LEAST: style.CHECK}
     groups = [
         (name, finite & (losses["series"] == name), colour, marker, 7)
@@ -62,7 +63,7 @@ PANELS = (
     Chart(
         name="losses",
         title="What each stopping time reveals",
-        caption="The size of the log ratio between the two streams' chances: of each outcome, or, "
+        caption="The absolute log ratio of the two streams' probabilities: of each outcome, or, "
         "in a simulation, of lasting past each step, with a bound that holds for one step at a "
         "time. With δ > 0, rare outcomes may exceed ε.",
         parts=("losses",),
@@ -102,10 +103,10 @@ what it decided, so its privacy loss on them is
 
 $$\max_{n,\,d} \; |\ln P(n, d) - \ln Q(n, d)|,$$
 
-where *P* and *Q* are the chances, on each stream, of stopping at step *n* with decision *d*.
-On a fixed stream only the noise is random, and each chance is one integral over the threshold
+where *P* and *Q* are the probabilities, on each stream, of stopping at step *n* with decision *d*.
+On a fixed stream only the noise is random, and each probability is one integral over the threshold
 noise. A subsampled test has a random mask too, so it is simulated: one set of runs chooses an
-event, and fresh runs bound its two chances with Clopper–Pearson intervals.
+event, and fresh runs bound its two probabilities with Clopper–Pearson intervals.
 
 **Published.** The tests are from Michel, Basu and Kaufmann (arXiv 2508.06377), as a summary of
 their paper and their package dpsprt 1.2.0 describe them.
@@ -116,6 +117,6 @@ shrinks by *r*. It is not ε-DP. *Subsampled (ours)* is a form that is.
 
 The ε of its Gaussian test only sets the noise: a stream that hovers by a threshold loses more.
 
-**Limits.** An audit can refute a claim, and never prove one. Outcomes with a chance below 10⁻¹² on
-both streams are ignored, and the streams are 30,000 observations long.
+**Limits.** An audit can refute a claim, and never prove one. Outcomes with a probability below
+10⁻¹² on both streams are ignored, and the streams are 30,000 observations long.
 """
