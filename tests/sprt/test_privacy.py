@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special
+from scipy import integrate, optimize, special, stats
 
 from tests.sprt.helpers import assert_follows, asymmetric, coded, designed, outcome_pmf
 from workbench import InputError, sprt
 from workbench.core import Kind
 from workbench.core.noise import NoiseSource
-from workbench.sprt import auditing, streams
+from workbench.sprt import auditing, simulation, streams
 
 ONES = np.ones(3000, dtype=np.uint8)
 
@@ -149,6 +149,38 @@ def test_gaussian_noise_is_solved_to_the_epsilon_asked_for(epsilon, delta, cap):
     assert delta * (1 - 1e-6) <= test.profile.delta(epsilon) <= delta
 
 
+@pytest.mark.parametrize(("method", "threshold_noises"), [("gaussian", 1), ("privsprt", 2)])
+def test_rho_pays_for_shifting_every_noise_that_the_proof_shifts(method, threshold_noises):
+    def divergence(shift, sigma):
+        """The Rényi divergence of order 2 between a normal distribution and its shift."""
+        log_p, log_q = stats.norm(shift, sigma).logpdf, stats.norm(0, sigma).logpdf
+        moment, _ = integrate.quad(
+            lambda x: np.exp(2 * log_p(x) - log_q(x)), -12 * sigma, 12 * sigma
+        )
+        return math.log(moment)
+
+    test = asymmetric(method)
+    threshold, query = test.rule.noise.scales
+    total = threshold_noises * divergence(1, threshold) + divergence(2, query)
+    assert 2 * test.profile.rho == pytest.approx(total)
+
+
+def test_epsilon_is_the_best_conversion_of_the_renyi_bounds():
+    profile = designed("gaussian_published", max_samples=50).profile
+    best = optimize.minimize_scalar(
+        lambda order: profile.renyi(order) + math.log(1e5) / (order - 1), bounds=(1.01, 500)
+    )
+    assert profile.epsilon(1e-5) == pytest.approx(best.fun)
+
+
+def test_privsprt_has_the_published_noise():
+    # A one adds ln(0.65/0.2), which is clipped to 1, and a zero subtracts ln(0.8/0.35).
+    nats_per_count = 1 + math.log(0.8 / 0.35)
+    sigma = math.sqrt(32 * math.log(1.25 / 1e-5)) * 2 * math.sqrt(2) / 3
+    scales = nats_per_count * np.array(asymmetric("privsprt").rule.noise.scales)
+    assert scales == pytest.approx([sigma, 2 * sigma])
+
+
 def test_privsprt_gets_more_noise_where_the_published_amount_would_not_do():
     test = designed("privsprt", epsilon=5, delta=0.9, alpha=0.2, beta=0.2)
     assert test.profile.epsilon(0.9) == pytest.approx(5)
@@ -239,6 +271,18 @@ def test_a_simulated_audit_stays_below_the_exact_one(method):
     assert 0 < simulated.loss <= exact.loss
     for seen, distribution in zip(simulated.laws, exact.laws, strict=True):
         assert_follows(seen, distribution)
+
+
+def test_a_simulated_audit_bounds_its_event_on_runs_that_did_not_choose_it(monkeypatch):
+    # The first two sets of runs tell the streams apart perfectly, and the last two not at all.
+    def all_stop_at(step):
+        return sprt.Simulation(np.array([step]), np.zeros(1), np.ones(1), 0, 0, 9, 1000, "cpu", ())
+
+    test, runs = designed("subsampled"), map(all_stop_at, (2, 5, 2, 2))
+    monkeypatch.setattr(simulation, "simulate", lambda *_, **__: next(runs))
+    found = sprt.audit(test, ONES[:9], trials=1000)
+    assert (found.loss, found.refuted) == (0, False)
+    assert found.chances[0] == found.chances[1]
 
 
 def test_the_loss_of_each_outcome_is_its_log_ratio_and_the_largest_is_the_audits():

@@ -11,6 +11,7 @@ from scipy import stats
 
 from tests.sprt.helpers import RUNNABLE, assert_follows, asymmetric, coded, designed, outcome_pmf
 from workbench import InputError, sprt
+from workbench.sprt import simulation, streams
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,17 @@ def test_exhausted_data_and_the_cap_mean_undecided():
     endless = itertools.cycle([0, 1])
     assert designed("wald", max_samples=51).run(endless) == sprt.Outcome(None, 51, private=False)
     assert next(endless) == 1
+
+
+@pytest.mark.parametrize(("bit", "decision", "samples"), [(0, "h0", 4), (1, "h1", 6)])
+def test_a_batched_total_that_lands_on_a_threshold_stops(bit, decision, samples):
+    # At this ε the noise is always 0, so each batch of two moves the total by exactly 1.
+    rule = sprt.BatchRule(epsilon=1000, scores=np.array([-1, 0, 1]), low=2, high=3, unit=1)
+    stream = np.full(20, bit, np.uint8)
+    outcome = sprt.Monitor(rule, 20, flipped=False, seed=0).feed(stream)
+    assert (outcome.decision, outcome.samples) == (decision, samples)
+    assert streams.stopping_distribution(rule, stream).mean == samples
+    assert simulation.simulate(rule, stream, 20, trials=10, seed=0).mean == samples
 
 
 def test_a_run_shows_only_its_decision_and_time():
