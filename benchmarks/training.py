@@ -37,7 +37,7 @@ def peer_calibration(rate: float, steps: int) -> float:
 
 
 def against(name: str, ours: Callable[[], float], theirs: tuple[float, float], target: int) -> None:
-    """Report a speed-up. It counts only if our figure is within 0.001% of theirs, or below it."""
+    """Report a speed-up. It counts only if our value is within 0.001% of theirs, or below it."""
     value, taken = ours(), harness.seconds(ours, repeats=9)
     ratio, as_tight = theirs[1] / taken, value <= theirs[0] * (1 + 1e-5)
     times = f"{1000 * taken:.1f} ms for {value:.6f}; {theirs[1]:.2f} s for {theirs[0]:.6f}"

@@ -6,34 +6,34 @@ import math
 import numpy as np
 from scipy import special
 
-from workbench.training.b_min_sep import Ratio
-from workbench.training.monte_carlo import Simulation
+from workbench.training import Simulation
+from workbench.training.b_min_sep import LikelihoodRatio
 
 
-def patterns(steps, separation, most):
-    """Yield every set of at most `most` steps that are at least `separation` apart."""
-    for count in range(min(most, -(-steps // separation)) + 1):
+def patterns(steps, separation, participations):
+    """Yield every set of at most `participations` steps that are at least `separation` apart."""
+    for count in range(min(participations, -(-steps // separation)) + 1):
         slack = steps - (count - 1) * (separation - 1) if count else 0
         for packed in itertools.combinations(range(slack), count):
             yield [step + i * (separation - 1) for i, step in enumerate(packed)]
 
 
-def resting_law(steps, separation, chance):
+def b_min_sep_patterns(steps, separation, join):
     """Return every b-min-sep pattern and its probability, by following the sampler's rule."""
     sets, probabilities = list(patterns(steps, separation, steps)), []
     for chosen in sets:
         total = 0.0
         for rest in range(separation):
-            weight, eligible_at = chance if rest else 1.0, rest
+            weight, eligible_at = join if rest else 1.0, rest
             for step in range(steps):
                 if step < eligible_at:
                     weight *= step not in chosen
                 elif step in chosen:
-                    weight, eligible_at = weight * chance, step + separation
+                    weight, eligible_at = weight * join, step + separation
                 else:
-                    weight *= 1 - chance
+                    weight *= 1 - join
             total += weight
-        probabilities.append(total / (1 + (separation - 1) * chance))
+        probabilities.append(total / (1 + (separation - 1) * join))
     return sets, np.array(probabilities)
 
 
@@ -61,10 +61,10 @@ def b_min_sep_loss(strategy, sampler, noise, output, xp=np):
     steps, size = len(output), sampler.separation
     accountant = sampler.accountant(strategy.build(steps), steps, Simulation(xp))
     padded = xp.asarray(np.pad(output / noise, (0, 2 * size))[:, None])
-    ratio = Ratio(xp, size, sampler.chance)
+    ratio = LikelihoodRatio(xp, size, sampler.chance)
     for start, block in accountant.blocks(noise):
         products = block.columns.T @ padded[start : start + 2 * size, :]
-        ratio.absorb(accountant.evidence(products, block))
+        ratio.absorb(accountant.step_ratios(products, block))
     return float(ratio.log[0])
 
 
@@ -72,7 +72,7 @@ def balls_in_bins_loss(strategy, sampler, noise, output, xp=np):
     """Return the accountant's own loss at one output."""
     steps, matrix = len(output), strategy.matrix(len(output))
     compact = strategy.build(steps)
-    modes = np.array([matrix[:, i :: sampler.bins].sum(axis=1) for i in range(sampler.bins)])
+    signals = np.array([matrix[:, i :: sampler.bins].sum(axis=1) for i in range(sampler.bins)])
     halved = compact.bin_products(sampler.bins).diagonal() / (2 * noise**2)
     accountant = sampler.accountant(compact, steps, Simulation(xp))
-    return float(accountant.loss(xp.asarray([modes @ output / noise**2]), xp.asarray(halved))[0])
+    return float(accountant.loss(xp.asarray([signals @ output / noise**2]), xp.asarray(halved))[0])

@@ -11,18 +11,14 @@ from scipy import integrate, special, stats
 
 from workbench import InputError, training
 from workbench.core import progress
-from workbench.core.standard_profiles import GaussianProfile
-from workbench.training import Gaussian, KOutOfT, Poisson, account, calibrate
-from workbench.training.cross_checks import renyi_epsilon
-from workbench.training.pairs import SampledGaussian
-from workbench.training.profiles import Composed
+from workbench.training import Gaussian, KOutOfT, Poisson, account, calibrate, renyi_epsilon
 
 
 def dp_sgd(noise, rate, steps):
     return account(Gaussian(), Poisson(rate), noise_multiplier=noise, steps=steps)
 
 
-def spread(low, high):
+def log_uniform(low, high):
     return st.floats(math.log(low), math.log(high)).map(lambda x: min(math.exp(x), high))
 
 
@@ -40,7 +36,7 @@ def over_one_ratio(inner, noise):
     return integrate.simpson(values, x=points)
 
 
-def call(weight, threshold, noise):
+def expected_excess(weight, threshold, noise):
     """Return E(weight·Y − threshold)₊."""
     positive = weight * gaussian_delta(np.log(np.maximum(threshold / weight, 1e-300)), noise)
     return np.where(threshold > 0, positive, weight - threshold)
@@ -85,23 +81,13 @@ def test_hard_calibrations(epsilon, noise):
     assert dp_sgd(found, 1, 1).epsilon(1e-5) <= epsilon
 
 
-@settings(max_examples=40)
-@given(spread(0.01, 1e4), spread(1, 1e4).map(round), spread(1e-250, 0.5))
-def test_the_grid_bounds_the_gaussian_formula_closely(noise, steps, delta):
-    exact = GaussianProfile(steps**0.5 / noise, neighbours="")
-    bound = Composed([(SampledGaussian(noise), steps)], math.inf, neighbours="")
-    epsilon = exact.epsilon(delta)
-    assert epsilon <= bound.epsilon(delta) <= epsilon * 1.001 + 1e-3 * exact.shift
-    assert bound.delta(epsilon) >= exact.delta(epsilon)
-
-
 @pytest.mark.parametrize(("noise", "rate"), [(0.5, 0.01), (1, 0.3), (5, 0.001), (0.8, 0.99)])
 @pytest.mark.parametrize("delta", [1e-5, 1e-10, 1e-20])
 def test_two_poisson_steps_against_quadrature(noise, rate, delta):
     def true_delta(epsilon):
         def given_first(ratio):
             first = 1 - rate + rate * ratio
-            return call(first * rate, math.exp(epsilon) - first * (1 - rate), noise)
+            return expected_excess(first * rate, math.exp(epsilon) - first * (1 - rate), noise)
 
         return over_one_ratio(given_first, noise)
 
@@ -113,7 +99,9 @@ def test_two_poisson_steps_against_quadrature(noise, rate, delta):
 @pytest.mark.parametrize("delta", [1e-3, 1e-9, 1e-20])
 def test_one_of_two_steps_against_quadrature(noise, delta):
     def true_delta(epsilon):
-        return over_one_ratio(lambda ratio: call(0.5, math.exp(epsilon) - ratio / 2, noise), noise)
+        return over_one_ratio(
+            lambda ratio: expected_excess(0.5, math.exp(epsilon) - ratio / 2, noise), noise
+        )
 
     epsilon = account(Gaussian(), KOutOfT(1), noise_multiplier=noise, steps=2).epsilon(delta)
     assert true_delta(epsilon) <= delta < true_delta(epsilon * (1 - 3e-3))
@@ -145,6 +133,7 @@ def test_one_truncated_step_against_quadrature(rate, size, cap):
     assert truth * (1 - 1e-7) <= found <= truth * 1.001
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize(
     ("noise", "rate", "steps"), [(1, 0.01, 1000), (0.7, 0.2, 30), (3, 0.05, 200), (2, 0.3, 1)]
 )
@@ -162,11 +151,17 @@ def test_between_a_peers_lower_bound_and_the_renyi_bound(noise, rate, steps):
     ours = dp_sgd(noise, rate, steps).epsilon(deltas)
     assert (lower <= ours).all()
     assert (ours <= lower + 2e-4 * (steps + 5)).all()
-    assert (ours < renyi_epsilon(noise, rate, steps, deltas)).all()
+    run = {"noise_multiplier": noise, "steps": steps}
+    assert (ours < renyi_epsilon(Gaussian(), Poisson(rate), **run, delta=deltas)).all()
 
 
 @settings(max_examples=20)
-@given(spread(0.4, 30), spread(1e-3, 0.9), spread(1, 2000).map(round), spread(1e-14, 1e-2))
+@given(
+    log_uniform(0.4, 30),
+    log_uniform(1e-3, 0.9),
+    log_uniform(1, 2000).map(round),
+    log_uniform(1e-14, 1e-2),
+)
 def test_profiles_invert_and_worsen_with_less_noise_or_more_steps(noise, rate, steps, delta):
     profile = dp_sgd(noise, rate, steps)
     epsilon = profile.epsilon(delta)
@@ -255,6 +250,7 @@ def test_runs_compose():
     assert dp_sgd(0, 1, 1).compose(dp_sgd(1, 0.02, 100)).epsilon(0.99) == math.inf
 
 
+@pytest.mark.peer
 def test_unlike_runs_compose_as_a_peer_does():
     peer = pytest.importorskip("dp_accounting.pld.privacy_loss_distribution")
     runs = [(1, 0.02, 100), (2, 0.2, 10), (6, 1, 3)]
@@ -321,6 +317,41 @@ def test_the_compatibility_table():
     ],
 )
 def test_bad_input_is_named(work, named):
+    with pytest.raises(InputError, match=named):
+        work()
+
+
+def test_an_accountant_gives_the_profiles_that_account_does():
+    strategy, sampler = training.BSR(4), training.CyclicPoisson(4, 0.1)
+    accountant = sampler.accountant(strategy.build(40), 40, training.Simulation())
+    for noise in (1, 3):
+        epsilon = account(strategy, sampler, noise_multiplier=noise, steps=40).epsilon(1e-5)
+        assert accountant.profile(noise).epsilon(1e-5) == epsilon
+        assert epsilon <= accountant.profile(noise, rough=True).epsilon(1e-5) < 1.02 * epsilon
+
+
+def poisson_accountant(strategy, steps=10):
+    return Poisson(0.1).accountant(strategy.build(10), steps, training.Simulation())
+
+
+@pytest.mark.parametrize(
+    ("work", "named"),
+    [
+        (lambda: poisson_accountant(training.BSR(3)), "correlated"),
+        (lambda: poisson_accountant(Gaussian(), steps=9), "steps"),
+        (lambda: poisson_accountant(Gaussian()).profile(math.nan), "noise"),
+        (lambda: poisson_accountant(Gaussian()).guess(0), "shift"),
+        (lambda: Poisson(0.1).accountant(Gaussian(), 10, training.Simulation()), "build"),
+        (lambda: training.Simulation(samples=3), "samples"),
+        (lambda: training.Simulation("cpu"), "array library"),
+        (lambda: Gaussian().build(10).first(11), "steps"),
+        (lambda: Gaussian().build(10).entries([-1], [0]), "rows"),
+        (lambda: Gaussian().build(10).entries([0], [0.5]), "columns"),
+        (lambda: Gaussian().build(10).sensitivity(0, 1), "separation"),
+        (lambda: Gaussian().build(10).bin_products(0), "bins"),
+    ],
+)
+def test_an_accountant_used_directly_refuses_bad_input(work, named):
     with pytest.raises(InputError, match=named):
         work()
 

@@ -101,15 +101,18 @@ def test_reference_case(case):
         assert computed(inputs, name) == pytest.approx(expected[name], **case["tolerance"])
 
 
+# A smaller δ takes millions of samples, so benchmarks/training.py runs that case.
 @pytest.mark.parametrize(
     "case",
-    [case for case in CASES if "epsilon_estimate" in case["expected"]],
+    [
+        case
+        for case in CASES
+        if "epsilon_estimate" in case["expected"] and case["inputs"]["delta"] >= 1e-3
+    ],
     ids=lambda case: case["id"],
 )
 def test_confidence_bound_lies_above_the_reference_estimate(case):
     inputs, estimate = case["inputs"], case["expected"]["epsilon_estimate"]
-    if inputs["delta"] < 1e-3:
-        pytest.skip("millions of samples: benchmarks/training.py runs this one")
     strategy = strategy_of(inputs)
     bound = training.certify(
         strategy,

@@ -95,6 +95,36 @@ def test_bad_input_is_named(change, named):
         training.compare(**SMALL | change)
 
 
+def test_a_comparison_taken_step_by_step_gives_the_same_table(table):
+    run = training.RunSize(1000, 130, 3)
+    comparison, asked = training.Comparison(run, epsilon=3, delta=1e-3), []
+
+    def evaluate(strategy, sampler):
+        asked.append((strategy, sampler))
+        return comparison.evaluate(strategy, sampler)
+
+    found = list(comparison.mechanisms(4, estimates=False, evaluate=evaluate))
+    assert (run.steps_per_epoch, run.steps, found[0].mechanism) == (8, 24, "DP-SGD, Poisson")
+    assert asked == [(each.strategy, each.sampler) for each in found]
+    proven = table[table["kind"] != "estimate"].reset_index(drop=True)
+    assert training.rank(found).equals(proven)
+    with pytest.raises(InputError, match="RunSize"):
+        training.Comparison((1000, 130, 3), epsilon=3, delta=1e-3)
+    with pytest.raises(InputError, match="Comparison"):
+        training.rank([training.Gaussian()])
+
+
+def test_a_comparison_says_which_estimates_it_leaves_out():
+    def omissions(epoch, epochs, delta=1e-5):
+        run = training.RunSize(epoch, 1, epochs)
+        return " ".join(training.Comparison(run, 1, delta).omissions())
+
+    assert omissions(2000, 5) == ""
+    assert omissions(2001, 1).startswith("Balls-in-bins")
+    assert omissions(2000, 6).startswith("b-min-sep")
+    assert "δ below" in omissions(10, 1, delta=1e-12)
+
+
 def test_the_ranking_lab_agrees_with_compare_and_fills_in_as_it_goes(table):
     lab = labs.find("training")(**SMALL, max_stored=4)
     first, *_, last = lab.summaries()

@@ -6,7 +6,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.training.references import b_min_sep_loss, mixture_loss, resting_law, sampled_delta
+from tests.training.references import (
+    b_min_sep_loss,
+    b_min_sep_patterns,
+    mixture_loss,
+    sampled_delta,
+)
 from workbench import InputError, training
 from workbench.core import progress
 from workbench.training import BSR, BallsInBins, BMinSep, account, certify, monte_carlo
@@ -19,8 +24,8 @@ ALMOST_IDENTITY = training.Toeplitz([1, 1e-12])
 @pytest.mark.parametrize(("steps", "rate"), [(2, 0.1), (7, 0.01), (9, 0.25), (10, 1 / 3)])
 def test_the_b_min_sep_loss_sums_over_every_pattern(strategy, steps, rate):
     sampler, output = BMinSep(3, rate), 2 * np.random.default_rng(steps).standard_normal(steps)
-    law = resting_law(steps, 3, sampler.chance)
-    expected = mixture_loss(strategy.matrix(steps), *law, 0.7, output)
+    distribution = b_min_sep_patterns(steps, 3, sampler.chance)
+    expected = mixture_loss(strategy.matrix(steps), *distribution, 0.7, output)
     assert b_min_sep_loss(strategy, sampler, 0.7, output) == pytest.approx(expected, abs=1e-10)
 
 
@@ -37,12 +42,12 @@ def test_the_b_min_sep_loss_sums_over_every_pattern(strategy, steps, rate):
 )
 def test_weighted_estimates_match_plain_sampling_of_whole_outputs(strategy, sampler, noise):
     if isinstance(sampler, BMinSep):
-        law = resting_law(8, 3, sampler.chance)
+        distribution = b_min_sep_patterns(8, 3, sampler.chance)
     else:
         bins = sampler.bins
-        law = [list(range(i, 8, bins)) for i in range(bins)], np.full(bins, 1 / bins)
+        distribution = [list(range(i, 8, bins)) for i in range(bins)], np.full(bins, 1 / bins)
     profile = account(strategy, sampler, noise_multiplier=noise, steps=8, samples=100_000)
-    delta, error = sampled_delta(strategy.matrix(8), *law, noise, profile.epsilon(2e-3))
+    delta, error = sampled_delta(strategy.matrix(8), *distribution, noise, profile.epsilon(2e-3))
     assert delta == pytest.approx(2e-3, abs=4 * error + 4e-5)
 
 
@@ -61,7 +66,7 @@ def test_balls_in_bins_estimates_match_the_proven_bound_far_into_the_tail(noise,
 @pytest.mark.parametrize(("noise", "rate"), [(0.6, 0.01), (1, 0.003), (1, 0.03), (5, 0.2)])
 def test_b_min_sep_estimates_match_poisson_far_into_the_tail(noise, rate):
     # With a separation of 1 it is Poisson sampling, which the sampler itself would not simulate.
-    accountant = training.b_min_sep.RestingAccountant(
+    accountant = training.b_min_sep.BMinSepAccountant(
         training.Identity().build(100), 1, rate, monte_carlo.Simulation(samples=10_000)
     )
     proven = account(training.Identity(), BMinSep(1, rate), noise_multiplier=noise, steps=100)
@@ -73,11 +78,11 @@ def test_b_min_sep_estimates_match_poisson_far_into_the_tail(noise, rate):
 
 @pytest.mark.parametrize("noise", [1.5, 10])
 def test_b_min_sep_at_its_highest_rate_is_balls_in_bins(noise):
-    resting, bins = (
+    b_min_sep, bins = (
         account(BSR(8), sampler, noise_multiplier=noise, steps=37, samples=20_000)
         for sampler in (BMinSep(8, 1 / 8), BallsInBins(8))
     )
-    assert resting.epsilon([1e-5, 1e-9]) == pytest.approx(bins.epsilon([1e-5, 1e-9]), rel=0.01)
+    assert b_min_sep.epsilon([1e-5, 1e-9]) == pytest.approx(bins.epsilon([1e-5, 1e-9]), rel=0.01)
 
 
 def test_the_standard_error_is_the_spread_between_seeds():
@@ -96,6 +101,7 @@ def test_the_allowed_delta_keeps_the_binomial_tail_below_the_risk():
         assert 1e-9 < stats.binom.cdf(allowed * samples, samples, delta) <= 5e-7
 
 
+@pytest.mark.slow
 def test_confidence_bounds_fail_no_more_often_than_stated(monkeypatch):
     monkeypatch.setattr(monte_carlo, "_KEPT_LOSSES", 300)
     run = {"noise_multiplier": 1, "steps": 8}

@@ -36,16 +36,16 @@ def go_strict(monkeypatch):
 
 
 @pytest.mark.parametrize(("chosen", "sampler"), PAIRINGS, ids=repr)
-def test_monte_carlo_gives_the_same_figures(chosen, sampler, go_strict):
-    def figures():
+def test_monte_carlo_gives_the_same_values(chosen, sampler, go_strict):
+    def values():
         run = {"noise_multiplier": 1.3, "steps": 14, "samples": 2048, "seed": 1, "device": "cpu"}
         estimate = training.account(chosen, sampler, **run)
         bound = training.certify(chosen, sampler, **run, delta=0.05)
         return [estimate.advantage, estimate.epsilon(1e-5), bound.epsilon(0.05)]
 
-    expected = figures()
+    expected = values()
     go_strict()
-    assert figures() == pytest.approx(expected, rel=1e-6)
+    assert values() == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize(

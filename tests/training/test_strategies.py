@@ -43,9 +43,9 @@ def workload_matrix(workload, steps):
     return workload.rates(steps)[:, None] * linalg.toeplitz(column, np.zeros(steps))
 
 
-def enumerated_sensitivity(matrix, separation, most):
+def enumerated_sensitivity(matrix, separation, participations):
     """Return the largest Σ|CᵀC| over patterns, and the largest with gradients all alike."""
-    products, sets = matrix.T @ matrix, list(patterns(len(matrix), separation, most))
+    products, sets = matrix.T @ matrix, list(patterns(len(matrix), separation, participations))
     return [
         max(each[np.ix_(chosen, chosen)].sum() for chosen in sets if chosen) ** 0.5
         for each in (np.abs(products), products)
@@ -79,21 +79,25 @@ def test_error_is_that_of_the_dense_matrices(strategy, workload):
 
 
 @every_strategy
-@pytest.mark.parametrize(("separation", "most"), [(1, 1), (1, 3), (2, 9), (3, 2), (5, 3), (20, 2)])
-def test_sensitivity_against_enumeration(strategy, separation, most):
+@pytest.mark.parametrize(
+    ("separation", "participations"), [(1, 1), (1, 3), (2, 9), (3, 2), (5, 3), (20, 2)]
+)
+def test_sensitivity_against_enumeration(strategy, separation, participations):
     for seen in (11, 7):
-        found, exact = strategy.build(11).first(seen).sensitivity(separation, most)
-        upper, lower = enumerated_sensitivity(strategy.matrix(11)[:seen, :seen], separation, most)
+        found, exact = strategy.build(11).first(seen).sensitivity(separation, participations)
+        upper, lower = enumerated_sensitivity(
+            strategy.matrix(11)[:seen, :seen], separation, participations
+        )
         assert found >= upper * (1 - 1e-12)
         assert isinstance(strategy, Toeplitz) or found <= 1.05 * upper
         assert not exact or found == pytest.approx(lower, rel=1e-12)
 
 
 @given(st.lists(st.floats(-1, 2), max_size=7), st.booleans(), st.integers(1, 4), st.integers(1, 4))
-def test_sensitivity_of_any_column_is_never_too_small(rest, normalized, separation, most):
+def test_sensitivity_of_any_column_is_never_too_small(rest, normalized, separation, participations):
     strategy = Toeplitz([1, *rest], normalized)
-    upper, lower = enumerated_sensitivity(strategy.matrix(9), separation, most)
-    found, exact = strategy.build(9).sensitivity(separation, most)
+    upper, lower = enumerated_sensitivity(strategy.matrix(9), separation, participations)
+    found, exact = strategy.build(9).sensitivity(separation, participations)
     assert found >= upper * (1 - 1e-12)
     assert not exact or found == pytest.approx(lower, rel=1e-9)
 
@@ -103,9 +107,9 @@ def test_sensitivity_of_any_column_is_never_too_small(rest, normalized, separati
 def test_bin_products_against_the_dense_matrix(strategy, steps, bins):
     for seen in (steps, steps - 2):
         matrix = strategy.matrix(steps)[:seen, :seen]
-        modes = np.array([matrix[:, i::bins].sum(axis=1) for i in range(bins)])
+        signals = np.array([matrix[:, i::bins].sum(axis=1) for i in range(bins)])
         found = strategy.build(steps).first(seen).bin_products(bins)
-        assert found == pytest.approx(modes @ modes.T, abs=1e-9)
+        assert found == pytest.approx(signals @ signals.T, abs=1e-9)
 
 
 @pytest.mark.parametrize("workload", [Workload(), Workload(0.8, 0.99, np.linspace(1, 0.1, 40))])

@@ -1,8 +1,19 @@
 """Noise, batches and accounting for DP-SGD and DP-FTRL."""
 
-from workbench.training.accounting import account, calibrate, certify
-from workbench.training.comparison import compare
+from workbench.training.accountants import Accountant
+from workbench.training.accounting import NoiseMultiplier, account, calibrate, certify
+from workbench.training.attack import AttackScores, simulate_attack
+from workbench.training.balls_in_bins import MAX_BINS
+from workbench.training.comparison import MAX_STORED_VECTORS, Comparison, compare
+from workbench.training.matrix import StrategyMatrix
+from workbench.training.monte_carlo import Simulation
+from workbench.training.monte_carlo_profiles import ConfidenceBoundProfile, EstimatedProfile
 from workbench.training.pairings import compatibility
+from workbench.training.profiles import RunProfile
+from workbench.training.ranking import CalibratedMechanism, rank
+from workbench.training.renyi import renyi_epsilon
+from workbench.training.run_size import RunSize
+from workbench.training.sampler import Sampler
 from workbench.training.samplers import (
     BallsInBins,
     BMinSep,
@@ -22,22 +33,40 @@ from workbench.training.strategies import (
     LambdaCGD,
     Toeplitz,
 )
+from workbench.training.strategy import Strategy
+from workbench.training.streaming import NoiseStream
 from workbench.training.workload import Workload
 
 __all__ = [
     "BISR",
     "BLT",
     "BSR",
+    "MAX_BINS",
+    "MAX_STORED_VECTORS",
+    "Accountant",
+    "AttackScores",
     "BMinSep",
     "BallsInBins",
     "BandMF",
+    "CalibratedMechanism",
+    "Comparison",
+    "ConfidenceBoundProfile",
     "CyclicPoisson",
+    "EstimatedProfile",
     "Gaussian",
     "Identity",
     "KOutOfT",
     "LambdaCGD",
     "MinSep",
+    "NoiseMultiplier",
+    "NoiseStream",
     "Poisson",
+    "RunProfile",
+    "RunSize",
+    "Sampler",
+    "Simulation",
+    "Strategy",
+    "StrategyMatrix",
     "Toeplitz",
     "TruncatedPoisson",
     "Workload",
@@ -46,4 +75,7 @@ __all__ = [
     "certify",
     "compare",
     "compatibility",
+    "rank",
+    "renyi_epsilon",
+    "simulate_attack",
 ]

@@ -1,4 +1,4 @@
-"""The accountants that need no sampling. Each turns a noise multiplier into a profile."""
+"""The accountants that need no Monte Carlo. Each turns a noise multiplier into a profile."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,137 +7,201 @@ from dataclasses import dataclass
 
 from scipy import special
 
-from workbench.core import Kind
-from workbench.training.allocation import Allocation
-from workbench.training.composition import Terms
-from workbench.training.pairs import SampledGaussian, TruncatedGaussian
+from workbench.core import Kind, checks
+from workbench.pld import SubsampledGaussianPair, Terms
+from workbench.pld.gaussian import MAX_NOISE, MIN_NOISE, MIN_RATE, subsampled_gaussian
+from workbench.training.allocation import RandomAllocationPair
 from workbench.training.profiles import (
-    MAX_NOISE,
-    MIN_NOISE,
     ZERO_OUT,
-    Composed,
-    Noiseless,
-    OneGaussian,
-    OneStep,
+    ComposedRunProfile,
+    GaussianRunProfile,
+    NoiselessProfile,
     RunProfile,
-    sampled_gaussian,
+    SingleStepProfile,
 )
+from workbench.training.truncation import TruncatedGaussianPair
 
 _ROUGH_TOLERANCE = 1e-2
 
 
 class Accountant(ABC):
-    """The accounting of one strategy with one sampler, at any noise."""
+    """The accounting of one strategy with one sampler, as `Sampler.accountant` returns it.
 
-    # How close to its target, relatively, calibration should bring ε.
+    Keep one to try many noise multipliers: the work that does not depend on σ is done once.
+
+    Attributes
+    ----------
+    precision
+        The scaled_noise distance from the target ε at which calibration stops.
+
+    Notes
+    -----
+    Its profiles are those that `account` returns. The sampler's own notes give the neighbours,
+    the kind of value and the published analysis.
+
+    References
+    ----------
+    docs/training.md, "Samplers and their accountants".
+
+    Examples
+    --------
+    >>> from workbench.training import BSR, MinSep, Simulation
+    >>> accountant = MinSep(100, 10).accountant(BSR(8).build(1000), 1000, Simulation())
+    >>> [round(accountant.profile(noise).epsilon(1e-5), 2) for noise in (5, 10)]
+    [3.53, 1.62]
+    """
+
     precision = 2e-5
 
-    @abstractmethod
     def profile(self, noise: float, rough: bool = False) -> RunProfile:
-        """Return the profile. A `rough` one is quicker, and guides the first steps of a search."""
+        """Return the run's privacy profile at one noise multiplier.
+
+        Parameters
+        ----------
+        noise
+            The noise multiplier σ, at least 0.
+        rough
+            Use a coarser grid or fewer samples, as the first steps of a search do.
+
+        Returns
+        -------
+        RunProfile
+            The profile. A rough bound is looser, and still a bound.
+        """
+        return self._profile(checks.number("noise", noise, at_least=0), rough)
+
+    def guess(self, shift: float) -> float:
+        """Return a noise multiplier from which to start a search.
+
+        Parameters
+        ----------
+        shift
+            The μ of a single Gaussian release that has the privacy wanted, above 0.
+
+        Returns
+        -------
+        float
+            Roughly the σ that makes the run as private as that release. It is no guarantee.
+        """
+        return self._guess(checks.number("shift", shift, above=0))
 
     @abstractmethod
-    def guess(self, shift: float) -> float:
-        """Return roughly the noise that makes the run as private as one Gaussian of this shift."""
+    def _profile(self, noise: float, rough: bool) -> RunProfile:
+        """Return what `profile` does, for a noise that has been checked."""
+
+    @abstractmethod
+    def _guess(self, shift: float) -> float:
+        """Return what `guess` does, for a shift that has been checked."""
 
 
 @dataclass(frozen=True)
-class Unamplified(Accountant):
+class UnamplifiedAccountant(Accountant):
     """The whole run as one Gaussian release."""
 
     sensitivity: float
     kind: Kind
     neighbours: str = ZERO_OUT
 
-    def profile(self, noise: float, rough: bool = False) -> RunProfile:
+    def _profile(self, noise: float, rough: bool) -> RunProfile:
         shift = self.sensitivity and (self.sensitivity / noise if noise else math.inf)
-        return OneGaussian(shift, neighbours=self.neighbours, kind=self.kind)
+        return GaussianRunProfile(shift, neighbours=self.neighbours, kind=self.kind)
 
-    def guess(self, shift: float) -> float:
+    def _guess(self, shift: float) -> float:
         return self.sensitivity / shift
 
 
 @dataclass(frozen=True)
-class Sampled(Accountant):
+class PoissonAccountant(Accountant):
     """`count` Poisson-sampled Gaussian releases, each of sensitivity `norm`."""
 
     rate: float
     count: int
     norm: float
     neighbours: str
-    # Whether the pair is attained, so that a closed form for it is exact.
+    # Whether some dataset attains the dominating pair, so that a closed form for it is exact.
     tight: bool = True
 
-    def profile(self, noise: float, rough: bool = False) -> RunProfile:
+    def _profile(self, noise: float, rough: bool) -> RunProfile:
         kind = Kind.EXACT if self.tight else Kind.UPPER_BOUND
         if self.rate in (0, 1):
             sensitivity = self.rate * self.norm * math.sqrt(self.count)
-            return Unamplified(sensitivity, kind, self.neighbours).profile(noise)
-        relative = noise / self.norm
-        if relative < MIN_NOISE:
-            chance = -math.expm1(self.count * math.log1p(-self.rate))
+            return UnamplifiedAccountant(sensitivity, kind, self.neighbours).profile(noise)
+        scaled_noise = noise / self.norm
+        if scaled_noise < MIN_NOISE:
+            ever_sampled = -math.expm1(self.count * math.log1p(-self.rate))
             kind = Kind.UPPER_BOUND if noise else kind
-            return Noiseless(chance, neighbours=self.neighbours, kind=kind)
+            return NoiselessProfile(ever_sampled, neighbours=self.neighbours, kind=kind)
         if self.count == 1:
-            return OneStep(relative, self.rate, neighbours=self.neighbours, kind=kind)
-        terms = [(sampled_gaussian(relative, self.rate), self.count)]
-        return _composed(terms, math.sqrt(self.count) / relative, self.neighbours, rough)
+            return SingleStepProfile(scaled_noise, self.rate, neighbours=self.neighbours, kind=kind)
+        terms = [(subsampled_gaussian(scaled_noise, self.rate), self.count)]
+        return _composed(terms, math.sqrt(self.count) / scaled_noise, self.neighbours, rough)
 
-    def guess(self, shift: float) -> float:
+    def _guess(self, shift: float) -> float:
         return self.norm * central_limit_noise(shift, self.rate, self.count)
 
 
 @dataclass(frozen=True)
-class Truncated(Accountant):
+class TruncatedPoissonAccountant(Accountant):
     """Poisson sampling from `dataset_size` examples, with batches cut to `max_batch`."""
 
-    plain: Sampled
+    plain: PoissonAccountant
     dataset_size: int
     max_batch: int
 
-    def profile(self, noise: float, rough: bool = False) -> RunProfile:
+    def _profile(self, noise: float, rough: bool) -> RunProfile:
         plain = self.plain
         overflow = binomial_tail(self.dataset_size - 1, plain.rate, self.max_batch)
         if overflow == 0 or noise / plain.norm < MIN_NOISE:
             return plain.profile(noise, rough)
-        larger = binomial_tail(self.dataset_size, plain.rate, self.max_batch + 1)
-        # Where the tails lose their digits, the chance of being sampled bounds that of staying.
+        truncated = binomial_tail(self.dataset_size, plain.rate, self.max_batch + 1)
+        # The probability that the example is sampled and kept, given that the others fill the
+        # batch. Where the tails underflow, the sampling rate is an upper bound on it.
         swap_rate = plain.rate
-        if larger > 1e-280:
-            swap_rate = min(self.max_batch * larger / (self.dataset_size * overflow), swap_rate)
-        relative = min(noise / plain.norm, MAX_NOISE)
-        pair = TruncatedGaussian(
-            SampledGaussian(relative, max(plain.rate, 1e-30)), overflow, max(swap_rate, 1e-30)
+        if truncated > 1e-280:
+            swap_rate = min(self.max_batch * truncated / (self.dataset_size * overflow), swap_rate)
+        scaled_noise = min(noise / plain.norm, MAX_NOISE)
+        pair = TruncatedGaussianPair(
+            SubsampledGaussianPair(scaled_noise, max(plain.rate, MIN_RATE)),
+            overflow,
+            max(swap_rate, MIN_RATE),
         )
-        shift = 2 * math.sqrt(plain.count) / relative
+        shift = 2 * math.sqrt(plain.count) / scaled_noise
         return _composed([(pair, plain.count)], shift, plain.neighbours, rough)
 
-    def guess(self, shift: float) -> float:
+    def _guess(self, shift: float) -> float:
         return self.plain.guess(shift)
 
 
 @dataclass(frozen=True)
-class Allocated(Accountant):
-    """Blocks in each of which the example joins one step; `blocks` maps length to number."""
+class RandomAllocationAccountant(Accountant):
+    """Blocks of steps, in each of which the example joins one step at random.
+
+    `blocks` maps a length to the number of blocks that long. Each step has sensitivity `norm`.
+    """
 
     blocks: Mapping[int, int]
     norm: float
     precision = 5e-4
 
-    def profile(self, noise: float, rough: bool = False) -> RunProfile:
-        relative = min(noise / self.norm, MAX_NOISE)
+    def _profile(self, noise: float, rough: bool) -> RunProfile:
+        scaled_noise = min(noise / self.norm, MAX_NOISE)
         sensitivity = self.norm * math.sqrt(sum(self.blocks.values()))
         if max(self.blocks) == 1:
-            return Unamplified(sensitivity, Kind.EXACT).profile(noise)
-        if relative < 0.01:  # ε is then in the thousands, and hiding the step saves almost nothing
-            return Unamplified(sensitivity, Kind.UPPER_BOUND).profile(noise)
+            return UnamplifiedAccountant(sensitivity, Kind.EXACT).profile(noise)
+        if scaled_noise < 0.01:  # ε is then in the thousands, and amplification saves little
+            return UnamplifiedAccountant(sensitivity, Kind.UPPER_BOUND).profile(noise)
         terms = [
-            (Allocation(relative, length) if length > 1 else SampledGaussian(relative), count)
+            (
+                RandomAllocationPair(scaled_noise, length)
+                if length > 1
+                else SubsampledGaussianPair(scaled_noise),
+                count,
+            )
             for length, count in self.blocks.items()
         ]
         return _composed(terms, sensitivity / noise, ZERO_OUT, rough)
 
-    def guess(self, shift: float) -> float:
+    def _guess(self, shift: float) -> float:
         steps = sum(length * count for length, count in self.blocks.items())
         return self.norm * central_limit_noise(shift, sum(self.blocks.values()) / steps, steps)
 
@@ -150,10 +214,14 @@ def central_limit_noise(shift: float, rate: float, count: int) -> float:
     )
 
 
-def binomial_tail(trials: int, chance: float, least: int) -> float:
-    """Return the chance of at least `least` successes."""
-    return float(special.betainc(least, trials - least + 1, chance)) if least <= trials else 0.0
+def binomial_tail(trials: int, probability: float, successes: int) -> float:
+    """Return the probability of at least this many successes."""
+    if successes > trials:
+        return 0.0
+    return float(special.betainc(successes, trials - successes + 1, probability))
 
 
 def _composed(terms: Terms, shift: float, neighbours: str, rough: bool) -> RunProfile:
-    return Composed(terms, shift, neighbours=neighbours, tolerance=rough * _ROUGH_TOLERANCE)
+    return ComposedRunProfile(
+        terms, shift, neighbours=neighbours, tolerance=rough * _ROUGH_TOLERANCE
+    )

@@ -16,78 +16,100 @@ from workbench.core import progress
 from workbench.core.checks import Floats
 from workbench.core.device import to_host
 from workbench.training.accountants import central_limit_noise
-from workbench.training.draws import Simulator
+from workbench.training.draws import SimulationRng
 from workbench.training.matrix import StrategyMatrix
 from workbench.training.monte_carlo import (
     ESTIMATE,
     PILOT,
-    MonteCarlo,
+    MonteCarloAccountant,
     Simulation,
-    Weighted,
-    gathered,
+    gather_chunks,
     tail_depth,
-    weighted_curve,
 )
+from workbench.training.monte_carlo_profiles import WeightedLosses, weighted_curve
 
 MAX_SEPARATION = 1_024
-# A proposal may push a participation further along its own column, by whole multiples of this
-# many deviations. Whole multiples make the density a polynomial in one exponential.
+# Importance sampling may enlarge a participation's signal by a jump: a whole multiple of `_JUMP`
+# standard deviations. Whole multiples make the density a polynomial in one exponential.
 _JUMP, _JUMP_SIZES = 1.5, 5
 _PILOT_SAMPLES, _PILOT_ROUNDS, _ELITE = 512, 5, 0.15
 
 
 @dataclass(frozen=True)
-class _Law:
-    """A law for the run: a chance of joining, one for each size of jump, and a drift."""
+class _Proposal:
+    """A distribution of outputs to sample from. P and Q are the cases with no jump or drift.
 
-    chance: float
+    An eligible example joins a step with probability `join`. `jumps[i]` is the probability that
+    its signal then has a jump of size i. `drift` is added to the mean of every step's noise.
+    """
+
+    join: float
     jumps: tuple[float, ...] = (1.0,)
     drift: float = 0.0
 
 
 class Block(NamedTuple):
-    """A block's columns over σ, on its own steps and the next block's; their sums and norms."""
+    """The b columns of C/σ that belong to one block, with the sum and norm of each.
+
+    They have 2b rows: the block's own steps, then the next block's.
+    """
 
     columns: Any
     sums: Any
     norms: Any
 
 
-class Ratio:
-    """The density of a law over that of Q, summed over patterns one block at a time."""
+class LikelihoodRatio:
+    """The likelihood ratio of a distribution to Q, summed over patterns one block at a time."""
 
-    def __init__(self, xp: Any, size: int, chance: float) -> None:
-        self._xp, self._chance = xp, chance
+    def __init__(self, xp: Any, size: int, join: float) -> None:
+        self._xp, self._join = xp, join
         lags = np.subtract.outer(np.arange(size), np.arange(size))
-        passing = np.tril((1 - chance) ** np.abs(lags))
+        # Entry (i, j) is the probability of not joining from step j until step i.
+        passing = np.tril((1 - join) ** np.abs(lags))
         self._waits = xp.asarray(np.where(passing < 1e-100, 0, passing))
-        start = np.append(1.0, np.full(size - 1, chance))[:, None]
-        # The posterior chance of first becoming eligible at each step of the next block.
+        start = np.append(1.0, np.full(size - 1, join))[:, None]
+        # The posterior probability of first becoming eligible at each step of the next block.
         self._arrivals = xp.asarray(start / start.sum())
         self.log: Any = 0.0
 
-    def absorb(self, evidence: Any) -> None:
+    def absorb(self, ratios: Any) -> None:
         """Take in a block, given the likelihood ratio of joining at each of its steps."""
         eligible = self._waits @ self._arrivals
-        arrivals = eligible * evidence
-        arrivals[0, :] += (1 - self._chance) / self._chance * eligible[-1, :]
+        arrivals = eligible * ratios
+        arrivals[0, :] += (1 - self._join) / self._join * eligible[-1, :]
         total = self._xp.sum(arrivals, axis=0)
         self._arrivals = arrivals / total
-        self.log = self.log + self._xp.log(self._chance * total)
+        self.log = self.log + self._xp.log(self._join * total)
 
 
 class _Paths:
-    """Simulated outputs. `jumps` counts participations by size of jump; `drift` sums the noise."""
+    """Outputs simulated from a proposal, with the statistics that fit the next proposal.
 
-    def __init__(self, run: "RestingAccountant", law: _Law, count: int, source: Simulator) -> None:
-        self._run, self._law, self._count, self._source = run, law, count, source
-        xp = self._xp = run.simulation.xp
-        self.jumps, self.drift = xp.zeros((len(law.jumps), count)), xp.zeros(count)
+    For each sample, `jumps` counts its participations by size of jump, `drift` is the sum of its
+    noise, and `output_sum` the sum of its output.
+    """
+
+    def __init__(
+        self,
+        accountant: "BMinSepAccountant",
+        proposal: _Proposal,
+        count: int,
+        source: SimulationRng,
+    ) -> None:
+        self._accountant, self._proposal, self._count, self._source = (
+            accountant,
+            proposal,
+            count,
+            source,
+        )
+        xp = self._xp = accountant.simulation.xp
+        self.jumps, self.drift = xp.zeros((len(proposal.jumps), count)), xp.zeros(count)
         self.output_sum = xp.zeros(count)
 
     def products(self, noise: float) -> Iterator[tuple[Any, Block]]:
         """Yield, for each block, its columns' products with the output."""
-        size, waiting = self._run.width, None
+        size, waiting = self._accountant.width, None
         for output, block in self._outputs(noise):
             self.output_sum += self._xp.sum(output, axis=0)
             if waiting is not None:
@@ -97,18 +119,20 @@ class _Paths:
             yield waiting
 
     def _outputs(self, noise: float) -> Iterator[tuple[Any, Block]]:
-        xp, run, law, size = self._xp, self._run, self._law, self._run.width
-        cuts = xp.asarray(np.cumsum(law.jumps)[:-1, None])
-        sizes = xp.asarray(np.arange(len(law.jumps), dtype=np.float64)[:, None])
-        if law.chance:
-            spin = self._source.uniform(self._count) * (1 + (size - 1) * law.chance)
-            upcoming = xp.maximum(xp.ceil((spin - 1) / law.chance), 0.0) + self._wait()
-        spill = 0.0
-        for start, block in run.blocks(noise):
-            output = self._source.normal((size, self._count)) + law.drift
-            if law.chance:
+        xp, accountant, proposal = self._xp, self._accountant, self._proposal
+        size = accountant.width
+        cuts = xp.asarray(np.cumsum(proposal.jumps)[:-1, None])
+        sizes = xp.asarray(np.arange(len(proposal.jumps), dtype=np.float64)[:, None])
+        if proposal.join:
+            # Start in the steady state. `upcoming` is each sample's next participation.
+            uniform = self._source.uniform(self._count) * (1 + (size - 1) * proposal.join)
+            upcoming = xp.maximum(xp.ceil((uniform - 1) / proposal.join), 0.0) + self._wait()
+        spill = 0.0  # the part of the last block's signal that falls in this one
+        for start, block in accountant.blocks(noise):
+            output = self._source.normal((size, self._count)) + proposal.drift
+            if proposal.join:
                 self.drift += xp.sum(output, axis=0)
-                joined = xp.astype(upcoming < min(start + size, run.steps), xp.float64)
+                joined = xp.astype(upcoming < min(start + size, accountant.steps), xp.float64)
                 offsets = xp.astype(xp.clip(upcoming - start, 0.0, size - 1.0), xp.int64)
                 passed = self._source.uniform(self._count) > cuts
                 jump = xp.sum(xp.astype(passed, xp.float64), axis=0)
@@ -120,14 +144,18 @@ class _Paths:
             yield output, block
 
     def _wait(self) -> Any:
-        if self._law.chance == 1:
+        """Draw how many steps an eligible example lets pass before it joins."""
+        if self._proposal.join == 1:
             return 0.0
-        spin = self._source.uniform(self._count)
-        return self._xp.floor(self._xp.log(spin) / math.log1p(-self._law.chance))
+        uniform = self._source.uniform(self._count)
+        return self._xp.floor(self._xp.log(uniform) / math.log1p(-self._proposal.join))
 
 
-class RestingAccountant(MonteCarlo):
-    """Samples the loss when an eligible example joins with `chance`, then rests."""
+class BMinSepAccountant(MonteCarloAccountant):
+    """Samples the privacy loss when an eligible example joins a step with probability `chance`.
+
+    It is then ineligible for `separation` − 1 steps.
+    """
 
     precision = 3e-3
 
@@ -141,9 +169,9 @@ class RestingAccountant(MonteCarlo):
             simulation, sensitivity, -(-self.steps // separation) * separation, separation
         )
         self.strongest_signal = matrix.column_norm
-        self._tuned: dict[tuple[float, float], _Law] = {}
+        self._tuned: dict[tuple[float, float], _Proposal] = {}
 
-    def guess(self, shift: float) -> float:
+    def _guess(self, shift: float) -> float:
         rate, rounds = self.width * self._rate, self.cost // self.width
         return self._matrix.column_norm * central_limit_noise(shift, rate, rounds)
 
@@ -159,91 +187,105 @@ class RestingAccountant(MonteCarlo):
                 block = Block(*map(xp.asarray, (columns, columns.sum(axis=0), norms)))
             yield start, block
 
-    def evidence(self, products: Any, block: Block) -> Any:
+    def step_ratios(self, products: Any, block: Block) -> Any:
         """Return the likelihood ratio of joining at each step of a block."""
         return self.simulation.xp.exp(products - (block.norms**2 / 2)[:, None])
 
-    def plain_losses(self, noise: float, count: int, source: Simulator) -> Sequence[Floats]:
-        remove, add = (self._run(noise, _Law(each), count, source)[0] for each in (self.chance, 0))
+    def plain_losses(self, noise: float, count: int, source: SimulationRng) -> Sequence[Floats]:
+        remove, add = (
+            self._sample(noise, _Proposal(each), count, source)[0] for each in (self.chance, 0)
+        )
         return remove, -add
 
-    def weighted_losses(self, noise: float, delta: float, samples: int) -> Sequence[Weighted]:
+    def weighted_losses(self, noise: float, delta: float, samples: int) -> Sequence[WeightedLosses]:
         column_sum = self._matrix.column.sum() * self._matrix.scales()[0]
         depth = tail_depth(delta, self._rate * math.sqrt(self.steps) * column_sum / noise)
-        present = _Law(self.chance)
+        present = _Proposal(self.chance)
         if depth:
             # Nearby noises share one proposal, so that calibration sees a smooth function.
             rounded = 2 ** (round(2 * math.log2(noise)) / 2)
             if (rounded, delta) not in self._tuned:
                 self._tuned[rounded, delta] = self._tune(rounded, delta)
             present = self._tuned[rounded, delta]
-        absent = _Law(0, drift=-0.9 * depth / math.sqrt(self.cost))
+        absent = _Proposal(0, drift=-0.9 * depth / math.sqrt(self.cost))
         remove, weights, *_ = self._simulate(noise, present, samples, ESTIMATE, 0)
         add, add_weights, *_ = self._simulate(noise, absent, samples // 4, ESTIMATE, 1)
         return (remove, weights), (-add, add_weights)
 
-    def _run(self, noise: float, law: _Law, count: int, source: Simulator) -> list[Floats]:
-        """Return ln(P/Q), ln of P (Q, if none joins) over the law, and the paths' counts."""
-        xp, paths = self.simulation.xp, _Paths(self, law, count, source)
-        ratio = Ratio(xp, self.width, self.chance)
-        tilted = Ratio(xp, self.width, law.chance) if len(law.jumps) > 1 else None
+    def _sample(
+        self, noise: float, proposal: _Proposal, count: int, source: SimulationRng
+    ) -> list[Floats]:
+        """Sample the proposal, and return ln(P/Q), the log weights, and the jumps and drifts.
+
+        The weights lead back to P, or to Q for a proposal in which the example never joins.
+        """
+        xp, paths = self.simulation.xp, _Paths(self, proposal, count, source)
+        ratio = LikelihoodRatio(xp, self.width, self.chance)
+        tilted = LikelihoodRatio(xp, self.width, proposal.join) if len(proposal.jumps) > 1 else None
         for products, block in paths.products(noise):
-            ratio.absorb(evidence := self.evidence(products, block))
+            ratio.absorb(ratios := self.step_ratios(products, block))
             if tilted:
-                tilted.absorb(evidence * self._tilt(law, products, block))
+                tilted.absorb(ratios * self._tilt(proposal, products, block))
         losses = to_host(ratio.log)
-        logs = law.drift * (law.drift * self.cost / 2 - to_host(paths.output_sum))
+        logs = proposal.drift * (proposal.drift * self.cost / 2 - to_host(paths.output_sum))
         if tilted:
             logs += losses - to_host(tilted.log)
         return [losses, logs, to_host(paths.jumps), to_host(paths.drift)]
 
-    def _tilt(self, law: _Law, products: Any, block: Block) -> Any:
-        """Return the factor by which the law's jumps and drift change the evidence."""
+    def _tilt(self, proposal: _Proposal, products: Any, block: Block) -> Any:
+        """Return the factor by which the proposal's jumps and drift change each step's ratio."""
         xp, norms, drifted = (
             self.simulation.xp,
             block.norms[:, None],
-            law.drift * block.sums[:, None],
+            proposal.drift * block.sums[:, None],
         )
         unit = xp.exp(products * (_JUMP / norms) - _JUMP * (drifted / norms + norms))
         factor = 0.0
-        for size, share in reversed(list(enumerate(law.jumps))):
+        for size, share in reversed(list(enumerate(proposal.jumps))):
             factor = factor * unit + share * math.exp(-((size * _JUMP) ** 2) / 2)
         # A step past the end of the run has no column, so joining it changes nothing.
         return xp.where(norms > 1e-99, factor * xp.exp(-drifted), 1.0)
 
-    def _simulate(self, noise: float, law: _Law, samples: int, *stream: int) -> list[Floats]:
+    def _simulate(
+        self, noise: float, proposal: _Proposal, samples: int, *stream: int
+    ) -> list[Floats]:
         def draw(index: int, count: int) -> Sequence[Floats]:
-            source = Simulator(self.simulation.xp, self.simulation.key, *stream, index)
-            losses, logs, *counts = self._run(noise, law, count, source)
+            source = SimulationRng(self.simulation.xp, self.simulation.key, *stream, index)
+            losses, logs, *counts = self._sample(noise, proposal, count, source)
             return losses, np.exp(logs) / samples, *counts
 
-        return gathered(self.simulation.chunks(samples, 4 * self.width), draw)
+        return gather_chunks(self.simulation.chunks(samples, 4 * self.width), draw)
 
-    def _tune(self, noise: float, delta: float) -> _Law:
+    def _tune(self, noise: float, delta: float) -> _Proposal:
         """Fit the proposal to the paths that make up δ, by the cross-entropy method."""
-        spare = np.array([0, 0.2, 0.2, 0.1, 0.05])
-        law = self._law_with(self.steps * self._rate * np.eye(_JUMP_SIZES)[0] + 2 * spare, 0.0)
+        # Added to the fitted counts, so that every size of jump stays possible.
+        pseudocounts = np.array([0, 0.2, 0.2, 0.1, 0.05])
+        proposal = self._proposal_with(
+            self.steps * self._rate * np.eye(_JUMP_SIZES)[0] + 2 * pseudocounts, 0.0
+        )
         for attempt in range(_PILOT_ROUNDS):
             losses, weights, jumps, drifts = self._simulate(
-                noise, law, _PILOT_SAMPLES, PILOT, attempt
+                noise, proposal, _PILOT_SAMPLES, PILOT, attempt
             )
-            wanted = float(weighted_curve(losses, weights).epsilon(np.array(delta)))
+            wanted = float(weighted_curve(losses, weights).epsilon(delta))
             reachable = float(np.quantile(losses, 1 - _ELITE))
             elite = -weights * np.expm1(np.minimum(min(wanted, reachable) - losses, 0))
-            # No few paths may decide the fit, and no size of jump may vanish.
+            # Cap the weights, so that a handful of paths cannot decide the fit.
             elite = np.minimum(elite, np.sort(elite)[-10])
             if not elite.any():
                 break
             elite /= elite.sum()
-            law = self._law_with(jumps @ elite + spare / 2, float(drifts @ elite) / self.cost)
+            proposal = self._proposal_with(
+                jumps @ elite + pseudocounts / 2, float(drifts @ elite) / self.cost
+            )
             if wanted <= reachable and attempt:
                 break
-        return law
+        return proposal
 
-    def _law_with(self, counts: Floats, drift: float) -> _Law:
-        """Return the law that expects these counts of each size of jump."""
+    def _proposal_with(self, counts: Floats, drift: float) -> _Proposal:
+        """Return the proposal with these expected counts of each size of jump."""
         rate = max(float(counts.sum()) / self.steps, self._rate)
-        chance = rate / max(1 - rate * (self.width - 1), rate)
+        join = rate / max(1 - rate * (self.width - 1), rate)
         # Skipping a step must stay possible wherever P allows it.
-        chance = max(min(chance, 0.5 + self.chance / 2), self.chance)
-        return _Law(chance, tuple((counts / counts.sum()).tolist()), max(drift, 0.0))
+        join = max(min(join, 0.5 + self.chance / 2), self.chance)
+        return _Proposal(join, tuple((counts / counts.sum()).tolist()), max(drift, 0.0))

@@ -1,7 +1,8 @@
 """The privacy loss of balls-in-bins batches (Chua et al. 2024; Choquette-Choo et al. 2024).
 
-With G the inner products of the bins' signals over σ², and u the output's product with each,
-the loss is ln mean e^(u − diag(G)/2). Without the example u is N(0, G); in bin i, N(Gᵢ, G).
+A bin's signal is the sum of its columns of C. Let G hold the signals' inner products over σ², and u
+the output's product with each signal over σ². The loss is then ln mean e^(u − diag(G)/2). Without
+the example u is N(0, G), and with it in bin i, N(Gᵢ, G).
 """
 
 import math
@@ -13,27 +14,28 @@ import numpy as np
 from workbench.core.checks import Floats
 from workbench.core.device import to_host
 from workbench.training.accountants import central_limit_noise
-from workbench.training.draws import Simulator
+from workbench.training.draws import SimulationRng
 from workbench.training.monte_carlo import (
     ESTIMATE,
-    MonteCarlo,
+    MonteCarloAccountant,
     Simulation,
-    Weighted,
-    gathered,
+    gather_chunks,
     tail_depth,
 )
+from workbench.training.monte_carlo_profiles import WeightedLosses
 
 MAX_BINS = 3_000
-# A large loss comes from a jump in one bin, a drift in all, or both. Proposals are taken in
-# turn from this list of (jump, drift), in units of the tail's depth.
+"""The maximum number of bins for which `BallsInBins` can be accounted with correlated noise."""
+# Importance sampling: a large loss comes from a jump in one bin's u, a drift in all, or both.
+# Samples take these (jump, drift) proposals in turn. The unit is `tail_depth` standard deviations.
 _PROPOSALS = np.array(
     [(0, 0), (0, 0.75), (0, 1.05), (0.4, 0.8), (0.4, 0.4), (0.8, 0.45), (0.8, 0), (1.1, 0)]
 )
 _MAX_KEPT_NORMALS = 2**24
 
 
-class BinsAccountant(MonteCarlo):
-    """Samples the loss, given the bins' inner products at σ = 1."""
+class BallsInBinsAccountant(MonteCarloAccountant):
+    """Samples the privacy loss, given the inner products of the bins' signals at σ = 1."""
 
     def __init__(self, products: Floats, simulation: Simulation) -> None:
         bins = len(products)
@@ -47,7 +49,7 @@ class BinsAccountant(MonteCarlo):
         self._on_device: dict[str, tuple[Any, Any]] = {}
         self._kept: dict[tuple[int, int, str], tuple[Any, Any]] = {}
 
-    def guess(self, shift: float) -> float:
+    def _guess(self, shift: float) -> float:
         # Bins that resemble one another act like fewer independent ones.
         distinct = 1 / self._products.mean()
         return self.sensitivity * central_limit_noise(shift, 1 / distinct, round(distinct))
@@ -55,10 +57,10 @@ class BinsAccountant(MonteCarlo):
     def loss(self, statistics: Any, halved_diagonal: Any) -> Any:
         """Return ln(P/Q) for each row of u."""
         xp = self.simulation.xp
-        peak, terms = _exponentials(xp, statistics - halved_diagonal)
+        peak, terms = _shifted_exponentials(xp, statistics - halved_diagonal)
         return peak + xp.log(xp.mean(terms, axis=1))
 
-    def plain_losses(self, noise: float, count: int, source: Simulator) -> Sequence[Floats]:
+    def plain_losses(self, noise: float, count: int, source: SimulationRng) -> Sequence[Floats]:
         xp, shift = self.simulation.xp, self.sensitivity / noise
         normals, signals = self._draw(count, source, "float64")
         halved = xp.asarray(self._products.diagonal() * shift**2 / 2)
@@ -67,30 +69,35 @@ class BinsAccountant(MonteCarlo):
             self.loss(absent, halved)
         )
 
-    def weighted_losses(self, noise: float, delta: float, samples: int) -> Sequence[Weighted]:
+    def weighted_losses(self, noise: float, delta: float, samples: int) -> Sequence[WeightedLosses]:
         xp, shift = self.simulation.xp, self.sensitivity / noise
         diagonal = shift**2 * self._products.diagonal()
         means = shift**2 * self._products.mean(axis=1)
-        deviation = math.sqrt(means.mean())
-        precision = "float32" if deviation > 0.01 else "float64"
+        drift_scale = math.sqrt(means.mean())  # the standard deviation of the mean of u
+        # Single precision is quicker, but cannot resolve very small losses.
+        precision = "float32" if drift_scale > 0.01 else "float64"
 
-        def put(values: Floats) -> Any:
+        def to_device(values: Floats) -> Any:
             return xp.asarray(values, dtype=getattr(xp, precision))
 
-        depth = tail_depth(delta, deviation)
+        depth = tail_depth(delta, drift_scale)
         jumps = 1 + depth * _PROPOSALS[:, 0] / shift
-        drifts = depth * _PROPOSALS[:, 1] / deviation
-        halved, drift_direction, retreat = put(diagonal / 2), put(means), 0.9 * depth / deviation
+        drifts = depth * _PROPOSALS[:, 1] / drift_scale
+        halved, drift_direction, add_drift = (
+            to_device(diagonal / 2),
+            to_device(means),
+            0.9 * depth / drift_scale,
+        )
 
         def log_mixture(statistics: Any) -> Floats:
             """Return the log density of the proposals' even mixture, relative to Q."""
             centre, logs = to_host(xp.mean(statistics, axis=1)).astype(np.float64), []
             for jump in np.unique(jumps).tolist():
                 drift = drifts[jumps == jump]
-                peak, terms = _exponentials(xp, jump * (statistics - jump * halved))
+                peak, terms = _shifted_exponentials(xp, jump * (statistics - jump * halved))
                 overlaps = np.exp(-jump * np.outer(means - means.min(), drift)) / means.size
-                sums = to_host(terms @ put(overlaps)).astype(np.float64)
-                offsets = drift * (jump * means.min() + drift * deviation**2 / 2)
+                sums = to_host(terms @ to_device(overlaps)).astype(np.float64)
+                offsets = drift * (jump * means.min() + drift * drift_scale**2 / 2)
                 logs.append(
                     np.log(sums) + to_host(peak)[:, None] + np.outer(centre, drift) - offsets
                 )
@@ -102,23 +109,23 @@ class BinsAccountant(MonteCarlo):
         def draw(index: int, count: int) -> Sequence[Floats]:
             normals, signals = self._common_draws(index, count, precision, samples)
             absent = shift * normals
-            turn = np.arange(count)[:, None] % len(_PROPOSALS)
-            moved = absent + put(shift**2 * jumps[turn]) * signals
-            moved += put(drifts[turn]) * drift_direction
+            proposal = np.arange(count)[:, None] % len(_PROPOSALS)
+            moved = absent + to_device(shift**2 * jumps[proposal]) * signals
+            moved += to_device(drifts[proposal]) * drift_direction
             remove = to_host(self.loss(moved, halved)).astype(np.float64)
             # The add direction has the lighter tail, so it gets a quarter of the samples.
-            lowered = absent[: count // 4, :] - retreat * drift_direction
+            lowered = absent[: count // 4, :] - add_drift * drift_direction
             add = -to_host(self.loss(lowered, halved)).astype(np.float64)
             centre = to_host(xp.mean(lowered, axis=1)).astype(np.float64)
-            add_logs = retreat * (centre + retreat * deviation**2 / 2)
+            add_logs = add_drift * (centre + add_drift * drift_scale**2 / 2)
             return remove, remove - log_mixture(moved), add, add_logs
 
-        remove, remove_logs, add, add_logs = gathered(
+        remove, remove_logs, add, add_logs = gather_chunks(
             self.simulation.chunks(samples, self.width), draw
         )
         return (remove, np.exp(remove_logs) / remove.size), (add, np.exp(add_logs) / add.size)
 
-    def _draw(self, count: int, source: Simulator, precision: str) -> tuple[Any, Any]:
+    def _draw(self, count: int, source: SimulationRng, precision: str) -> tuple[Any, Any]:
         """Return correlated normals, and the row of G of a random bin, for each sample."""
         xp = self.simulation.xp
         if precision not in self._on_device:
@@ -140,14 +147,14 @@ class BinsAccountant(MonteCarlo):
         """Return the same draws at every noise, so that calibration sees a smooth function."""
         if (key := (index, count, precision)) in self._kept:
             return self._kept[key]
-        source = Simulator(self.simulation.xp, self.simulation.key, ESTIMATE, index)
+        source = SimulationRng(self.simulation.xp, self.simulation.key, ESTIMATE, index)
         drawn = self._draw(count, source, precision)
         if 2 * samples * self.width <= _MAX_KEPT_NORMALS:
             self._kept[key] = drawn
         return drawn
 
 
-def _exponentials(xp: Any, logs: Any) -> tuple[Any, Any]:
-    """Return each row's largest entry, and e to the row less that."""
+def _shifted_exponentials(xp: Any, logs: Any) -> tuple[Any, Any]:
+    """Return each row's maximum, and exp(row − maximum), which cannot overflow."""
     peak = xp.max(logs, axis=1)
     return peak, xp.exp(xp.maximum(logs - peak[:, None], -50.0))

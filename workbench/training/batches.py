@@ -8,17 +8,19 @@ import numpy as np
 from workbench.core.checks import Ints
 from workbench.core.noise import NoiseSource
 
-_FINE = 2**53
+_RESOLUTION = 2**53  # uniform draws are multiples of one over this
 
 
 def poisson(source: NoiseSource, size: int, rate: float) -> Ints:
-    """Return each of 0..size − 1 independently with chance `rate`, by drawing the gaps."""
+    """Return each of 0..size − 1 independently with probability `rate`, by drawing the gaps."""
     if rate in (0, 1):
         return np.arange(size if rate else 0)
     parts, last = [], -1.0
     while last < size:
         expected = (size - last) * rate
-        uniform = (source.integers(_FINE, int(expected + 4 * math.sqrt(expected)) + 4) + 1) / _FINE
+        uniform = (
+            source.integers(_RESOLUTION, int(expected + 4 * math.sqrt(expected)) + 4) + 1
+        ) / _RESOLUTION
         gaps = np.floor(np.log(uniform) / min(math.log1p(-rate), -1e-300)) + 1
         parts.append(last + np.cumsum(gaps))
         last = parts[-1][-1]

@@ -1,139 +1,65 @@
-"""Every mechanism for one run, at equal privacy and batch size, ranked by error."""
+"""Every mechanism for one run, at equal privacy and batch size, rank by error."""
 
-import math
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from workbench.core import InputError, Kind, checks, progress, roots
+from workbench.core import InputError, checks
 from workbench.core.checks import Seed
 from workbench.core.device import resolve
-from workbench.core.errors import counted
-from workbench.core.formatting import format_number
-from workbench.training.accountants import binomial_tail
+from workbench.core.errors import shown
 from workbench.training.accounting import calibrate
-from workbench.training.samplers import (
-    BallsInBins,
-    BMinSep,
-    CyclicPoisson,
-    KOutOfT,
-    MinSep,
-    Poisson,
-    Sampler,
-    TruncatedPoisson,
-)
-from workbench.training.strategies import BISR, BLT, BSR, BandMF, Gaussian, Identity, LambdaCGD
+from workbench.training.ranking import CalibratedMechanism, rank
+from workbench.training.run_size import RunSize
+from workbench.training.sampler import Sampler
+from workbench.training.samplers import BMinSep
+from workbench.training.search import MAX_B_MIN_SEP_STEPS, MAX_BINS_ESTIMATED, Search
 from workbench.training.strategy import Strategy
-from workbench.training.workload import PREFIX_SUMS, Workload, checked
+from workbench.training.workload import PREFIX_SUMS, Workload, checked_workload
 
 MAX_STEPS = 100_000
-MAX_STORED = 255
-# Estimates are left out beyond these, where each would take many seconds.
-MAX_BINS_ESTIMATED, MAX_STEPS_RESTING, MIN_DELTA_ESTIMATED = 2_000, 10_000, 1e-11
-
-_NAMES = {Gaussian: "DP-SGD", LambdaCGD: "λCGD"}
-_SAMPLING = {
-    Poisson: "Poisson",
-    TruncatedPoisson: "truncated Poisson",
-    KOutOfT: "k-out-of-t",
-    CyclicPoisson: "cyclic Poisson",
-    BallsInBins: "balls-in-bins",
-    MinSep: "min-sep",
-    BMinSep: "b-min-sep",
-}
-
-
-def strategy_name(strategy: Strategy) -> str:
-    """Return what pages call a strategy."""
-    return _NAMES.get(type(strategy), type(strategy).__name__)
-
-
-def sampling_name(sampler: Sampler) -> str:
-    """Return what pages call a sampler."""
-    return _SAMPLING[type(sampler)]
+MAX_STORED_VECTORS = 255
+"""The highest `max_stored` that a comparison of mechanisms takes."""
+MIN_DELTA_ESTIMATED = 1e-11
 
 
 @dataclass(frozen=True)
-class Run:
-    """The sizes of a run. Every epoch gets a whole number of steps."""
+class Comparison:
+    """The run and the privacy at which mechanisms are compared: `compare`, a step at a time.
 
-    dataset_size: int
-    batch_size: int
-    epochs: int
+    Parameters
+    ----------
+    run
+        The sizes of the run, which may have up to 100,000 steps.
+    epsilon
+        The ε to which every mechanism is calibrated, from 10⁻⁹ to 10⁹.
+    delta
+        Its δ, from 10⁻³⁰⁰ to below 1.
+    workload
+        The optimiser by which error is measured, and for which strategies are designed.
+    seed
+        The seed of the Monte Carlo estimates.
+    device
+        Where they are sampled: "auto", "cpu" or "cuda".
 
-    def __post_init__(self) -> None:
-        size = checks.integer("dataset_size", self.dataset_size, at_least=1, at_most=10**12)
-        batch = checks.integer("batch_size", self.batch_size, at_least=1, at_most=size)
-        epochs = checks.integer("epochs", self.epochs, at_least=1)
-        vars(self).update(dataset_size=size, batch_size=batch, epochs=epochs)
+    Notes
+    -----
+    The guarantees are those of `compare`. The search is ours.
 
-    @property
-    def epoch(self) -> int:
-        """The steps in one epoch."""
-        return (2 * self.dataset_size + self.batch_size) // (2 * self.batch_size)
+    References
+    ----------
+    docs/training.md, "Which mechanism?".
 
-    @property
-    def steps(self) -> int:
-        """The steps in the run."""
-        return self.epoch * self.epochs
+    Examples
+    --------
+    >>> comparison = Comparison(RunSize(50_000, 500, epochs=10), epsilon=2, delta=1e-5)
+    >>> baseline = next(comparison.mechanisms(max_stored=8))
+    >>> baseline.mechanism, round(baseline.rmse, 1)
+    ('DP-SGD, Poisson', 21.5)
+    """
 
-    def cyclic(self, groups: int) -> CyclicPoisson | None:
-        """Return cyclic Poisson sampling at this batch size, if the groups are large enough."""
-        available = self.epoch * (self.dataset_size // groups)
-        if available < self.dataset_size:
-            return None
-        return CyclicPoisson(groups, self.dataset_size / available)
-
-    def rounding(self) -> list[str]:
-        """Return what was rounded, in words."""
-        if self.dataset_size % self.batch_size == 0:
-            return []
-        return [
-            f"{self.dataset_size:,} examples do not divide into batches of {self.batch_size:,}, "
-            f"so an epoch is rounded to {self.epoch:,} steps and the mean batch becomes "
-            f"{format_number(self.dataset_size / self.epoch)}."
-        ]
-
-
-@dataclass(frozen=True)
-class Row:
-    """One mechanism with its calibrated noise."""
-
-    strategy: Strategy
-    sampler: Sampler
-    noise_multiplier: float
-    rmse: float
-    kind: Kind
-    device: str
-
-    @property
-    def mechanism(self) -> str:
-        """The strategy's and the sampler's names."""
-        return f"{strategy_name(self.strategy)}, {sampling_name(self.sampler)}"
-
-    @property
-    def tuning(self) -> str:
-        """The parameter that was chosen for this run."""
-        if isinstance(self.sampler, TruncatedPoisson):
-            return f"cap {self.sampler.max_batch:,}"
-        if isinstance(self.strategy, LambdaCGD):
-            return f"λ = {self.strategy.correlation:g}"
-        if isinstance(self.strategy, BLT):
-            return counted(self.strategy.buffers, "buffer")
-        return f"{stored + 1} bands" if (stored := self.strategy.stored_vectors) else ""
-
-
-Measure: TypeAlias = Callable[[Strategy, Sampler], Row]
-
-
-@dataclass(frozen=True)
-class Contest:
-    """What every mechanism is held to."""
-
-    run: Run
+    run: RunSize
     epsilon: float
     delta: float
     workload: Workload = PREFIX_SUMS
@@ -141,6 +67,8 @@ class Contest:
     device: str = "auto"
 
     def __post_init__(self) -> None:
+        if not isinstance(self.run, RunSize):
+            raise InputError(f"run must be a RunSize, got {shown(self.run)}")
         if self.run.steps > MAX_STEPS:
             raise InputError(
                 f"the run has {self.run.steps:,} steps, and at most {MAX_STEPS:,} can be "
@@ -148,13 +76,29 @@ class Contest:
             )
         checks.number("epsilon", self.epsilon, at_least=1e-9, at_most=1e9)
         checks.number("delta", self.delta, at_least=1e-300, below=1)
-        checked(self.workload).rates(self.run.steps)
+        checked_workload(self.workload).rates(self.run.steps)
         resolve(self.device)
 
-    def measure(self, strategy: Strategy, sampler: Sampler) -> Row:
-        """Calibrate one mechanism, and find its error."""
-        resting = isinstance(sampler, BMinSep)
-        samples = 1024 if resting else 4096 if self.run.epoch > 200 else 8192
+    def evaluate(self, strategy: Strategy, sampler: Sampler) -> CalibratedMechanism:
+        """Calibrate one mechanism to this privacy, and find its error.
+
+        Parameters
+        ----------
+        strategy
+            How the noise is correlated across steps.
+        sampler
+            How batches are drawn. For a fair comparison, give it the run's mean batch size.
+
+        Returns
+        -------
+        CalibratedMechanism
+            Its noise multiplier and error.
+        """
+        # Estimates draw few samples, since a comparison makes many: fewest where each costs most.
+        if isinstance(sampler, BMinSep):
+            samples = 1024
+        else:
+            samples = 4096 if self.run.steps_per_epoch > 200 else 8192
         noise = calibrate(
             strategy,
             sampler,
@@ -166,164 +110,57 @@ class Contest:
             device=self.device,
         )
         rmse = strategy.rmse(self.run.steps, noise, self.workload)
-        return Row(strategy, sampler, float(noise), rmse, noise.kind, noise.device)
+        return CalibratedMechanism(strategy, sampler, float(noise), rmse, noise.kind, noise.device)
 
     def omissions(self) -> list[str]:
-        """Return which estimates this run is too large for, in words."""
+        """Say which estimates `mechanisms` leaves out because they would take too long.
+
+        Returns
+        -------
+        list of str
+            A sentence for each limit that applies.
+        """
         if self.delta < MIN_DELTA_ESTIMATED:
             return [f"Monte Carlo estimates are left out for δ below {MIN_DELTA_ESTIMATED:g}."]
         left_out = {
             f"Balls-in-bins is not estimated beyond {MAX_BINS_ESTIMATED:,} steps an epoch.": (
-                self.run.epoch > MAX_BINS_ESTIMATED
+                self.run.steps_per_epoch > MAX_BINS_ESTIMATED
             ),
-            f"b-min-sep is not estimated beyond {MAX_STEPS_RESTING:,} steps.": (
-                self.run.steps > MAX_STEPS_RESTING
+            f"b-min-sep is not estimated beyond {MAX_B_MIN_SEP_STEPS:,} steps.": (
+                self.run.steps > MAX_B_MIN_SEP_STEPS
             ),
         }
         return [note for note, applies in left_out.items() if applies]
 
-    def rows(
-        self, max_stored: int, estimates: bool = True, measure: Measure | None = None
-    ) -> Iterator[Row]:
-        """Yield rows as they finish: DP-SGD, the other proven ones, then the estimates."""
-        max_stored = checks.integer("max_stored", max_stored, at_least=0, at_most=MAX_STORED)
-        search = _Search(self, max_stored, measure or self.measure)
+    def mechanisms(
+        self,
+        max_stored: int,
+        estimates: bool = True,
+        evaluate: Callable[[Strategy, Sampler], CalibratedMechanism] | None = None,
+    ) -> Iterator[CalibratedMechanism]:
+        """Search the mechanisms, and yield each as soon as it is calibrated.
+
+        Parameters
+        ----------
+        max_stored
+            The maximum number of noise vectors that a strategy may store, up to 255.
+        estimates
+            Whether to include the pairings whose ε can only be estimated.
+        evaluate
+            A function to call in place of `evaluate`, such as a cached one.
+
+        Yields
+        ------
+        CalibratedMechanism
+            Poisson DP-SGD first, then the other proven mechanisms, then the estimated ones.
+        """
+        max_stored = checks.integer(
+            "max_stored", max_stored, at_least=0, at_most=MAX_STORED_VECTORS
+        )
+        search = Search(self.run, self.delta, self.workload, max_stored, evaluate or self.evaluate)
         yield from search.proven()
-        if estimates and self.delta >= MIN_DELTA_ESTIMATED and self.run.epoch > 1:
+        if estimates and self.delta >= MIN_DELTA_ESTIMATED and self.run.steps_per_epoch > 1:
             yield from search.estimated()
-
-
-class _Search:
-    """Chooses the mechanisms to try, using the rows that came before."""
-
-    def __init__(self, contest: Contest, max_stored: int, measure: Measure) -> None:
-        self._run, self._delta, self._workload = contest.run, contest.delta, contest.workload
-        self._max_stored, self._measure = max_stored, measure
-        self._bands = _ladder(min(max_stored + 1, self._run.steps))
-        self._narrow = _ladder(min(max_stored + 1, self._run.epoch))
-        self._best_bands = 1
-
-    def proven(self) -> Iterator[Row]:
-        run, measure = self._run, self._measure
-        rate, in_order = 1 / run.epoch, MinSep(run.epoch, run.epochs)
-        progress.report(0.0, "Calibrating proven mechanisms")
-        best = measure(Gaussian(), Poisson(rate))
-        yield best
-        for bands in self._narrow:
-            if sampler := run.cyclic(bands):
-                yield (row := measure(self._band_mf(bands), sampler))
-                if row.rmse < best.rmse:
-                    best, self._best_bands = row, bands
-        progress.report(0.15, "Calibrating proven mechanisms")
-        unamplified = [
-            Identity(),
-            min(self._lambdas(), key=self._unamplified_error),
-            *map(self._band_mf, self._narrow),
-            *map(self._bsr, self._bands),
-            *(self._bisr(bands, normalized=False) for bands in self._bands),
-            *map(self._blt, range(1, min(self._max_stored, 3) + 1)),
-        ]
-        yield from (measure(strategy, in_order) for strategy in unamplified)
-        progress.report(0.25, "Calibrating proven mechanisms")
-        yield measure(Gaussian(), KOutOfT(run.epochs))
-        yield measure(Identity(), BallsInBins(run.epoch))
-        yield measure(Gaussian(), TruncatedPoisson(rate, run.dataset_size, self._cap(rate)))
-
-    def estimated(self) -> Iterator[Row]:
-        run, wider = self._run, 2 * self._best_bands
-        if run.epoch <= MAX_BINS_ESTIMATED:
-            bins, start = BallsInBins(run.epoch), int(np.searchsorted(self._bands, wider))
-            families: list[Sequence[Strategy]] = [
-                [self._bisr(bands, normalized=True) for bands in self._bands],
-                [self._bsr(bands) for bands in self._bands],
-                [self._blt(buffers) for buffers in range(1, min(self._max_stored, 2) + 1)][-1:],
-                self._lambdas()[::2],
-            ]
-            for done, family in enumerate(families):
-                progress.report(0.45 + 0.1 * done, "Estimating by Monte Carlo")
-                yield from self._climb(family, bins, start)
-        if self._narrow and run.steps <= MAX_STEPS_RESTING:
-            progress.report(0.85, "Estimating by Monte Carlo")
-            bands = min(wider, self._narrow[-1])
-            yield self._measure(self._band_mf(bands), BMinSep(bands, 1 / run.epoch))
-
-    def _climb(self, ladder: Sequence[Strategy], sampler: Sampler, start: int) -> Iterator[Row]:
-        """Walk along a ladder of strategies from `start`, for as long as the error falls."""
-        if not ladder:
-            return
-        start = min(start, len(ladder) - 1)
-        yield (first := self._measure(ladder[start], sampler))
-        if (yield from self._walk(reversed(ladder[:start]), sampler, first)) is first:
-            yield from self._walk(ladder[start + 1 :], sampler, first)
-
-    def _walk(
-        self, strategies: Iterable[Strategy], sampler: Sampler, best: Row
-    ) -> Generator[Row, None, Row]:
-        for strategy in strategies:
-            yield (row := self._measure(strategy, sampler))
-            if row.rmse >= best.rmse:
-                break
-            best = row
-        return best
-
-    def _cap(self, rate: float) -> int:
-        """Return the least batch cap that the whole run reaches with a chance under δ."""
-        size, allowed = self._run.dataset_size, self._delta / self._run.steps
-        cap = roots.smallest_passing_integer(
-            lambda cap: binomial_tail(size - 1, rate, cap) <= allowed, self._run.batch_size, size
-        )
-        return cap or size
-
-    def _unamplified_error(self, strategy: Strategy) -> float:
-        run = self._run
-        return strategy.rmse(
-            run.steps, strategy.sensitivity(run.steps, run.epoch, run.epochs), self._workload
-        )
-
-    def _lambdas(self) -> list[Strategy]:
-        halvings = np.arange(1, math.log2(self._run.epoch) + 2.1, 0.5)
-        gaps = [float(f"{2**-count:.2g}") for count in halvings]
-        return [LambdaCGD(round(1 - gap, 9), normalized=True) for gap in gaps]
-
-    def _band_mf(self, bands: int) -> Strategy:
-        return BandMF(bands, workload=self._workload)
-
-    def _bsr(self, bands: int) -> Strategy:
-        return BSR(bands, self._workload.decay, self._workload.momentum)
-
-    def _bisr(self, bands: int, normalized: bool) -> Strategy:
-        return BISR(bands, self._workload.momentum, normalized, decay=self._workload.decay)
-
-    def _blt(self, buffers: int) -> Strategy:
-        run = self._run
-        return BLT(
-            buffers, separation=run.epoch, participations=run.epochs, workload=self._workload
-        )
-
-
-def _ladder(most: int) -> list[int]:
-    """Return the powers of two from 2 to `most`, and `most` itself unless it is close to one."""
-    rungs = [2**power for power in range(1, most.bit_length())]
-    return [*rungs, most] if rungs and most >= 1.25 * rungs[-1] else rungs
-
-
-def ranked(rows: Iterable[Row]) -> pd.DataFrame:
-    """Return the rows as a table, least error first. `strategy` and `sampler` are Python."""
-    return pd.DataFrame(
-        {
-            "mechanism": row.mechanism,
-            "tuning": row.tuning,
-            "noise_multiplier": row.noise_multiplier,
-            "rmse": row.rmse,
-            "stored_vectors": row.strategy.stored_vectors,
-            "kind": str(row.kind),
-            "neighbours": row.sampler.neighbours,
-            "device": row.device,
-            "strategy": repr(row.strategy),
-            "sampler": repr(row.sampler),
-        }
-        for row in sorted(rows, key=lambda row: row.rmse)
-    )
 
 
 def compare(
@@ -339,14 +176,56 @@ def compare(
     seed: Seed = 0,
     device: str = "auto",
 ) -> pd.DataFrame:
-    """Rank every mechanism that keeps at most `max_stored` noise vectors, least error first.
+    """Rank the mechanisms for one run by their error, at equal privacy and mean batch size.
 
-    A row whose `kind` is "estimate" is no guarantee. `attrs["notes"]` says what was rounded or
-    left out.
+    Parameters
+    ----------
+    dataset_size
+        The number of examples.
+    batch_size
+        The mean number of examples in a step, at most `dataset_size`.
+    epochs
+        How often each example is used, on average.
+    epsilon
+        The ε to which every mechanism is calibrated, from 10⁻⁹ to 10⁹.
+    delta
+        Its δ, from 10⁻³⁰⁰ to below 1.
+    max_stored
+        The maximum number of noise vectors that a strategy may store, up to 255.
+    workload
+        The optimiser by which error is measured, and for which strategies are designed.
+    estimates
+        Whether to include the pairings whose ε can only be estimated.
+    seed
+        The seed of the Monte Carlo estimates.
+    device
+        Where they are sampled: "auto", "cpu" or "cuda".
+
+    Returns
+    -------
+    DataFrame
+        The table of `rank`. Its `attrs["notes"]` says what was rounded or left out.
+
+    Notes
+    -----
+    Each row has its own `neighbours` and `kind`, and one whose kind is "estimate" is no guarantee.
+    The mechanisms are published. The search is ours, and tries only some values of each
+    parameter. RMSE is a proxy for a model's loss, so use the ranking to make a short list.
+
+    References
+    ----------
+    docs/training.md, "Which mechanism?".
+
+    Examples
+    --------
+    >>> run = {"dataset_size": 1000, "batch_size": 250, "epochs": 2}
+    >>> table = compare(**run, epsilon=2, delta=1e-5, max_stored=0, estimates=False)
+    >>> len(table), table["rmse"].is_monotonic_increasing
+    (6, True)
     """
-    run = Run(dataset_size, batch_size, epochs)
+    run = RunSize(dataset_size, batch_size, epochs)
     key = seed if isinstance(seed, int) else checks.key(seed)
-    contest = Contest(run, epsilon, delta, workload, key, device)
-    table = ranked(contest.rows(max_stored, estimates))
-    table.attrs["notes"] = run.rounding() + (contest.omissions() if estimates else [])
+    comparison = Comparison(run, epsilon, delta, workload, key, device)
+    table = rank(comparison.mechanisms(max_stored, estimates))
+    table.attrs["notes"] = run.rounding() + (comparison.omissions() if estimates else [])
     return table

@@ -11,12 +11,13 @@ import numpy as np
 from workbench.core import checks
 from workbench.core.checks import Seed
 
-# (step, first entry, entry past the last) to standard normals; the same every time it is asked.
+# Maps (step, start, stop) to the standard normals for entries start..stop − 1 of that step.
+# The same arguments always give the same draws, so that past ones need not be stored.
 Draws: TypeAlias = Callable[[int, int, int], Any]
 
 
-class Simulator:
-    """The namespace's own generator, for simulations. Where it has none, NumPy's stands in."""
+class SimulationRng:
+    """A seeded generator, not private: the array library's own, or NumPy's if it has none."""
 
     def __init__(self, xp: Any, *key: int) -> None:
         self._xp = xp
@@ -35,7 +36,7 @@ class Simulator:
 def seeded_draws(xp: Any, seed: Seed, precision: str) -> Draws:
     """Return repeatable draws, which are quick and not private."""
     key = checks.key(seed)
-    return lambda step, start, stop: Simulator(xp, key, step, start).normal(
+    return lambda step, start, stop: SimulationRng(xp, key, step, start).normal(
         (stop - start,), precision
     )
 
@@ -49,6 +50,7 @@ def secret_draws(xp: Any, precision: str, key: bytes | None = None) -> Draws:
         stream = hashlib.shake_256(secret + step.to_bytes(8, "big") + start.to_bytes(8, "big"))
         words = xp.asarray(np.frombuffer(stream.digest(16 * half), dtype=np.uint64))
         uniform = (xp.astype(words, xp.float64) + 0.5) * 2.0**-64
+        # The Box–Muller transform makes two normals from each two uniforms.
         radius, angle = xp.sqrt(-2 * xp.log(uniform[:half])), 2 * math.pi * uniform[half:]
         normals = xp.concat([radius * xp.cos(angle), radius * xp.sin(angle)])
         return xp.astype(normals[: stop - start], getattr(xp, precision))

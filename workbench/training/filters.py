@@ -1,4 +1,4 @@
-"""Lower-triangular Toeplitz matrices as power series: the loops that do not vectorise."""
+"""Products and solves with lower-triangular Toeplitz matrices, given their first columns."""
 
 import numpy as np
 from numba import njit
@@ -48,8 +48,8 @@ def divide_buffered(values: Floats, decays: Floats, scales: Floats) -> Floats:
         for i in range(decays.size):
             total -= scales[i] * buffers[i]
         for i in range(decays.size):
-            held = decays[i] * buffers[i] + total
-            buffers[i] = 0.0 if abs(held) < _NEGLIGIBLE else held
+            updated = decays[i] * buffers[i] + total
+            buffers[i] = 0.0 if abs(updated) < _NEGLIGIBLE else updated
         quotient[t] = total
     return quotient
 
@@ -69,7 +69,8 @@ def scaled_errors(inverse: Floats, norms: Floats, momentum: float, decay: float)
     steps, bands = norms.size, inverse.size
     backwards = inverse[::-1].copy()
     velocity, weight, errors = np.zeros(steps), np.zeros(steps), np.empty(steps)
-    # Draws older than the band get no new input, so three second moments stand for them all.
+    # Entry j of `velocity` and `weight` is draw j's coefficient in the optimiser's momentum and in
+    # the model. Draws older than the band get no new input, so three sums of products replace them.
     old_velocity = old_cross = old_weight = 0.0
     for t in range(steps):
         first = max(0, t - bands + 1)

@@ -29,12 +29,13 @@ def banded_column(bands: int, steps: int, workload: Workload) -> tuple[float, ..
         )
     target, weights = workload.coefficients(steps), workload.weights(steps, "mean")
 
-    def loss(free: Floats) -> tuple[float, Floats]:
-        column = np.append(1.0, free)
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        column = np.append(1.0, parameters)
         decoded = filters.divide(target, column)
         error, norm = weights @ decoded**2, column @ column
-        pulled = filters.divide((weights * decoded)[::-1], column)[::-1]
-        slope = -2 * np.correlate(np.pad(pulled, (0, bands - 1)), decoded)
+        # Reversing the input and the output of a Toeplitz solve applies its transpose.
+        adjoint = filters.divide((weights * decoded)[::-1], column)[::-1]
+        slope = -2 * np.correlate(np.pad(adjoint, (0, bands - 1)), decoded)
         return np.log(error * norm), (slope / error + 2 * column / norm)[1:]
 
     column = np.append(1.0, _minimise(loss, workload.root(-0.5, bands)[1:]))
@@ -51,24 +52,27 @@ def buffer_parameters(
     target, weights = workload.coefficients(steps), workload.weights(steps, error)
     lags = np.arange(steps - 1.0)
 
-    def unpack(free: Floats) -> tuple[Floats, Floats]:
-        # Scales that sum to less than 1 keep the column positive and falling.
-        return special.expit(free[:buffers]), special.softmax(np.append(free[buffers:], 0))[:-1]
+    def unpack(parameters: Floats) -> tuple[Floats, Floats]:
+        # Map any real parameters to decays in (0, 1) and scales that sum to less than 1, which
+        # keep the column positive and falling.
+        return special.expit(parameters[:buffers]), special.softmax(
+            np.append(parameters[buffers:], 0)
+        )[:-1]
 
-    def loss(free: Floats) -> tuple[float, Floats]:
-        decays, scales = unpack(free)
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        decays, scales = unpack(parameters)
         powers = np.exp(np.maximum(np.log(decays)[:, None] * lags, -200))
         total = filters.repeated(np.append(1.0, scales @ powers), separation, participations)
         decoded = filters.divide_buffered(target, decays, scales)
         mean, norm = weights @ decoded**2, total @ total
-        pulled = filters.divide_buffered((weights * decoded)[::-1].copy(), decays, scales)[::-1]
+        adjoint = filters.divide_buffered((weights * decoded)[::-1].copy(), decays, scales)[::-1]
         by_norm = 2 * filters.repeated(total[::-1], separation, participations)[::-1][1:] / norm
         by_scale, by_decay = powers @ by_norm, powers @ (lags * by_norm) / decays
         for i, decay in enumerate(decays):
             once = filters.divide(decoded, np.array([1, -decay]))
             twice = filters.divide(once, np.array([1, -decay]))
-            by_scale[i] -= 2 * (pulled[1:] @ once[:-1]) / mean
-            by_decay[i] -= 2 * (pulled[2:] @ twice[:-2]) / mean
+            by_scale[i] -= 2 * (adjoint[1:] @ once[:-1]) / mean
+            by_decay[i] -= 2 * (adjoint[2:] @ twice[:-2]) / mean
         slopes = by_decay * scales * decays * (1 - decays), scales * (by_scale - scales @ by_scale)
         return np.log(mean * norm), np.concatenate(slopes)
 
@@ -81,13 +85,15 @@ def buffer_parameters(
 def _minimise(
     loss: Callable[[Floats], tuple[float, Floats]], start: Floats, limit: float = math.inf
 ) -> Floats:
-    def guarded(free: Floats) -> tuple[float, Floats]:
+    """Minimise a loss that also returns its gradient, with each parameter within ±`limit`."""
+
+    def guarded(parameters: Floats) -> tuple[float, Floats]:
         progress.report()
         with np.errstate(all="ignore"):
-            value, slope = loss(free)
+            value, slope = loss(parameters)
         if np.isfinite(value) and np.isfinite(slope).all():
             return value, slope
-        return _OVERFLOWED, np.zeros_like(free)  # a trial filter was unstable
+        return _OVERFLOWED, np.zeros_like(parameters)  # a trial filter was unstable
 
     found = optimize.minimize(
         guarded,

@@ -1,65 +1,28 @@
-"""Ways to draw batches. The object that draws them also picks the accountant that fits."""
+"""The named samplers."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
-from typing import ClassVar
 
 import numpy as np
 
 from workbench.core import InputError, Kind, checks
-from workbench.core.checks import Ints, Seed
+from workbench.core.checks import Ints
 from workbench.core.noise import NoiseSource
 from workbench.training import batches
-from workbench.training.accountants import Accountant, Allocated, Sampled, Truncated, Unamplified
-from workbench.training.b_min_sep import MAX_SEPARATION, RestingAccountant
-from workbench.training.balls_in_bins import MAX_BINS, BinsAccountant
+from workbench.training.accountants import (
+    Accountant,
+    PoissonAccountant,
+    RandomAllocationAccountant,
+    TruncatedPoissonAccountant,
+    UnamplifiedAccountant,
+)
+from workbench.training.b_min_sep import MAX_SEPARATION, BMinSepAccountant
+from workbench.training.balls_in_bins import MAX_BINS, BallsInBinsAccountant
 from workbench.training.matrix import StrategyMatrix
 from workbench.training.monte_carlo import Simulation
 from workbench.training.profiles import ADD_REMOVE, ZERO_OUT
-from workbench.training.strategy import MAX_STEPS
-
-MAX_EXAMPLES = 10**8
-
-
-class Sampler(ABC):
-    """How examples are put into batches."""
-
-    neighbours: ClassVar[str] = ZERO_OUT
-
-    def batches(self, dataset_size: int, *, steps: int, seed: Seed = None) -> Iterator[Ints]:
-        """Return an iterator over each step's example indices. Keep empty batches.
-
-        Amplification needs the batches to stay secret, so they come from the operating system's
-        randomness. A `seed` makes them repeatable, and so not private.
-        """
-        size = checks.integer("dataset_size", dataset_size, at_least=1, at_most=MAX_EXAMPLES)
-        steps = checks.integer("steps", steps, at_least=1, at_most=MAX_STEPS)
-        self._check_run(size, steps)
-        return islice(self._draw(NoiseSource(seed), size, steps), steps)
-
-    @abstractmethod
-    def objection(self, matrix: StrategyMatrix) -> str | None:
-        """Return why the accountant would be unsound for this matrix, or None if it is sound."""
-
-    @abstractmethod
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
-        """Return the accountant for the rows of `matrix`, which open a run of `steps` steps."""
-
-    @abstractmethod
-    def _draw(self, source: NoiseSource, size: int, steps: int) -> Iterator[Ints]:
-        """Yield at least `steps` batches."""
-
-    def _check_run(self, size: int, steps: int) -> None:  # noqa: B027 (most runs need no check)
-        """Refuse a run that this sampler cannot make batches for."""
-
-    def _keep_rate(self, name: str) -> None:
-        vars(self)[name] = checks.number(name, getattr(self, name), at_least=0, at_most=1)
-
-    def _keep_count(self, name: str, most: int = MAX_STEPS) -> None:
-        vars(self)[name] = checks.integer(name, getattr(self, name), at_least=1, at_most=most)
+from workbench.training.sampler import Sampler
 
 
 class _NeedsIndependentNoise(Sampler):
@@ -71,16 +34,38 @@ class _NeedsIndependentNoise(Sampler):
 
 @dataclass(frozen=True)
 class Poisson(_NeedsIndependentNoise):
-    """Each example joins each step independently with chance `rate`. Shuffling is not this."""
+    """Each example joins each step independently. Shuffling the data is not this.
+
+    Parameters
+    ----------
+    rate
+        The probability of joining a step, from 0 to 1: the mean batch size over the dataset's.
+
+    Notes
+    -----
+    Neighbours differ by adding or removing one example, and the noise must be independent across
+    steps. The profile is an upper bound, and exact at rate 1 or for one step. The analysis is
+    published.
+
+    References
+    ----------
+    Zhu, Dong and Wang (2022); for one step, Balle, Barthe and Gaboardi (2018).
+
+    Examples
+    --------
+    >>> [batch.tolist() for batch in Poisson(rate=1).batches(3, steps=2)]
+    [[0, 1, 2], [0, 1, 2]]
+    """
 
     rate: float
+    name = "Poisson"
     neighbours = ADD_REMOVE
 
     def __post_init__(self) -> None:
-        self._keep_rate("rate")
+        self._check_rate("rate")
 
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Sampled:
-        return Sampled(self.rate, matrix.steps, matrix.column_norm, self.neighbours)
+    def _accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
+        return PoissonAccountant(self.rate, matrix.steps, matrix.column_norm, self.neighbours)
 
     def _draw(self, source: NoiseSource, size: int, steps: int) -> Iterator[Ints]:
         while True:
@@ -89,24 +74,49 @@ class Poisson(_NeedsIndependentNoise):
 
 @dataclass(frozen=True)
 class TruncatedPoisson(_NeedsIndependentNoise):
-    """Poisson batches, cut at random to `max_batch`. `dataset_size` is the larger neighbour's."""
+    """Poisson batches, of which any that is too large is cut to a random subset.
+
+    Parameters
+    ----------
+    rate
+        The probability of being sampled for a step, before the cut, from 0 to 1.
+    dataset_size
+        The number of examples in the larger of the two neighbours.
+    max_batch
+        The maximum batch size.
+
+    Notes
+    -----
+    Neighbours differ by adding or removing one example, at this dataset size only. The noise must
+    be independent across steps. The profile is an upper bound, and the analysis is published.
+
+    References
+    ----------
+    Ganesh (2025).
+
+    Examples
+    --------
+    >>> [batch.size for batch in TruncatedPoisson(1, 100, max_batch=10).batches(100, steps=2)]
+    [10, 10]
+    """
 
     rate: float
     dataset_size: int
     max_batch: int
+    name = "truncated Poisson"
     neighbours = ADD_REMOVE
 
     def __post_init__(self) -> None:
-        self._keep_rate("rate")
-        self._keep_count("dataset_size", 10**12)
-        self._keep_count("max_batch", 10**12)
+        self._check_rate("rate")
+        self._check_count("dataset_size", 10**12)
+        self._check_count("max_batch", 10**12)
 
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
-        plain = Sampled(self.rate, matrix.steps, matrix.column_norm, self.neighbours)
+    def _accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
+        plain = PoissonAccountant(self.rate, matrix.steps, matrix.column_norm, self.neighbours)
         if self.max_batch >= self.dataset_size or self.rate == 0:
             return plain
-        loose = Sampled(self.rate, plain.count, plain.norm, self.neighbours, tight=False)
-        return Truncated(loose, self.dataset_size, self.max_batch)
+        loose = PoissonAccountant(self.rate, plain.count, plain.norm, self.neighbours, tight=False)
+        return TruncatedPoissonAccountant(loose, self.dataset_size, self.max_batch)
 
     def _check_run(self, size: int, steps: int) -> None:
         if self.dataset_size - size not in (0, 1):
@@ -125,29 +135,50 @@ class TruncatedPoisson(_NeedsIndependentNoise):
 
 @dataclass(frozen=True)
 class KOutOfT(_NeedsIndependentNoise):
-    """Each example joins exactly `participations` steps.
+    """Random allocation: each example joins exactly k of the run's t steps.
 
-    With "block" allocation it picks one in each of that many blocks. With "total" it picks any,
-    which is at least as private.
+    Parameters
+    ----------
+    participations
+        k, at most the number of steps.
+    allocation
+        "block" cuts the run into k blocks, and an example picks one step in each. With "total"
+        it picks any k steps, which is at least as private and gets the same bound.
+
+    Notes
+    -----
+    Neighbours differ by zeroing one example's gradients, and the noise must be independent across
+    steps. The profile is an upper bound. The analysis is published, and the grids are ours.
+
+    References
+    ----------
+    Feldman and Shenfeld (2026).
+
+    Examples
+    --------
+    >>> sum(batch.size for batch in KOutOfT(participations=3).batches(100, steps=12))
+    300
     """
 
     participations: int
     allocation: str = "block"
+    name = "k-out-of-t"
 
     def __post_init__(self) -> None:
-        self._keep_count("participations")
+        self._check_count("participations")
         checks.one_of("allocation", self.allocation, ("block", "total"))
 
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
+    def _accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
         self._check_run(1, steps)
         lengths = self._lengths(steps)
         if self.allocation == "block":  # a block that has begun counts in full
             lengths = lengths[np.cumsum(lengths) - lengths < matrix.steps]
         sizes, counts = np.unique(lengths, return_counts=True)
         blocks = dict(zip(sizes.tolist(), counts.tolist(), strict=True))
-        return Allocated(blocks, matrix.column_norm)
+        return RandomAllocationAccountant(blocks, matrix.column_norm)
 
     def _lengths(self, steps: int) -> Ints:
+        """Return the number of steps in each block. The longer blocks come first."""
         length, longer = divmod(steps, self.participations)
         return length + (np.arange(self.participations) < longer)
 
@@ -162,36 +193,59 @@ class KOutOfT(_NeedsIndependentNoise):
             for length in self._lengths(steps).tolist():
                 yield from batches.grouped(source.integers(length, size), length)
             return
-        # Joining with chance (joins left)/(steps left) gives every subset the same chance.
-        owed = np.full(size, self.participations)
+        # Joining with probability (joins left)/(steps left) makes every subset equally likely.
+        # Candidates are drawn at the highest such rate, and then thinned.
+        joins_left = np.full(size, self.participations)
         for left in range(steps, 0, -1):
-            most = min(self.participations, left)
-            asked = batches.poisson(source, size, most / left)
-            batch = asked[source.integers(most, asked.size) < owed[asked]]
-            owed[batch] -= 1
+            highest = min(self.participations, left)
+            candidates = batches.poisson(source, size, highest / left)
+            batch = candidates[source.integers(highest, candidates.size) < joins_left[candidates]]
+            joins_left[batch] -= 1
             yield batch
 
 
 @dataclass(frozen=True)
 class CyclicPoisson(Sampler):
-    """Steps take `groups` equal parts of the data in turn, and sample each at `group_rate`.
+    """Steps take equal groups of the data in turn, and Poisson-sample within the group.
 
-    That rate is the batch size over the size of one part, about `groups` times DP-SGD's.
+    Parameters
+    ----------
+    groups
+        The number of groups, at least the bands of C. Examples that are left over are not used.
+    group_rate
+        The mean batch size over the size of one group: about `groups` times DP-SGD's rate.
+
+    Notes
+    -----
+    Neighbours differ by zeroing one example's gradients. The profile is an upper bound, and the
+    analysis is published.
+
+    References
+    ----------
+    Choquette-Choo et al. (2023).
+
+    Examples
+    --------
+    >>> [batch.size for batch in CyclicPoisson(groups=3, group_rate=1).batches(10, steps=4)]
+    [3, 3, 3, 3]
     """
 
     groups: int
     group_rate: float
+    name = "cyclic Poisson"
 
     def __post_init__(self) -> None:
-        self._keep_count("groups")
-        self._keep_rate("group_rate")
+        self._check_count("groups")
+        self._check_rate("group_rate")
 
     def objection(self, matrix: StrategyMatrix) -> str | None:
-        return _too_wide(matrix, self.groups, "groups")
+        return _has_too_many_bands(matrix, self.groups, "groups")
 
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Sampled:
-        turns = -(-matrix.steps // self.groups)
-        return Sampled(self.group_rate, turns, matrix.column_norm, ZERO_OUT, matrix.bands == 1)
+    def _accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
+        turns = -(-matrix.steps // self.groups)  # those of the first group, which has the most
+        return PoissonAccountant(
+            self.group_rate, turns, matrix.column_norm, ZERO_OUT, tight=matrix.bands == 1
+        )
 
     def _check_run(self, size: int, steps: int) -> None:
         if size < self.groups:
@@ -208,25 +262,50 @@ class CyclicPoisson(Sampler):
 
 @dataclass(frozen=True)
 class BallsInBins(Sampler):
-    """Each example picks one of `bins` batches, once, and every epoch repeats them in order."""
+    """Each example picks one batch at random, once, and every epoch repeats the batches in order.
+
+    Parameters
+    ----------
+    bins
+        The number of batches in an epoch; at most `MAX_BINS` to account correlated noise.
+
+    Notes
+    -----
+    Neighbours differ by zeroing one example's gradients, and C may have no negative entry. The
+    profile is an upper bound for independent noise, and otherwise an estimate. The analysis is
+    published, and the importance sampling is ours.
+
+    References
+    ----------
+    Chua et al. (2024); Choquette-Choo et al. (2024).
+
+    Examples
+    --------
+    >>> first, second, third = BallsInBins(bins=2).batches(100, steps=3)
+    >>> first.size + second.size, first.tolist() == third.tolist()
+    (100, True)
+    """
 
     bins: int
+    name = "balls-in-bins"
 
     def __post_init__(self) -> None:
-        self._keep_count("bins")
+        self._check_count("bins")
 
     def objection(self, matrix: StrategyMatrix) -> str | None:
-        return _negative(matrix)
+        return _has_negative_entry(matrix)
 
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
+    def _accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
         if matrix.bands == 1:  # an epoch that has begun counts in full
             epochs = -(-matrix.steps // self.bins)
-            return Allocated({self.bins: 1}, matrix.column_norm * math.sqrt(epochs))
+            return RandomAllocationAccountant(
+                {self.bins: 1}, matrix.column_norm * math.sqrt(epochs)
+            )
         checks.integer("bins, with correlated noise,", self.bins, at_least=1, at_most=MAX_BINS)
         products = matrix.bin_products(self.bins)
         if self.bins == 1:
-            return Unamplified(math.sqrt(products[0, 0]), Kind.EXACT)
-        return BinsAccountant(products, simulation)
+            return UnamplifiedAccountant(math.sqrt(products[0, 0]), Kind.EXACT)
+        return BallsInBinsAccountant(products, simulation)
 
     def _draw(self, source: NoiseSource, size: int, steps: int) -> Iterator[Ints]:
         labels = source.integers(self.bins, size)
@@ -236,30 +315,50 @@ class BallsInBins(Sampler):
 
 @dataclass(frozen=True)
 class MinSep(Sampler):
-    """One fixed order of `separation` batches, for at most `participations` epochs.
+    """One fixed order of batches, repeated every epoch, with no amplification claimed.
 
-    No amplification is claimed, so the bound holds for any batches, even public ones, in which
-    an example's steps are at least `separation` apart.
+    Parameters
+    ----------
+    separation
+        The number of batches in an epoch, and so the distance between an example's steps.
+    participations
+        The maximum number of epochs.
+
+    Notes
+    -----
+    Neighbours differ by zeroing one example's gradients. The run is one Gaussian release, so the
+    profile is exact if the strategy's sensitivity is, and otherwise an upper bound. It holds for
+    any batches, even public ones, that respect both parameters. The analysis is published.
+
+    References
+    ----------
+    Choquette-Choo et al. (2023); Kalinin and Lampert (2024); Balle and Wang (2018).
+
+    Examples
+    --------
+    >>> [batch.size for batch in MinSep(separation=3, participations=2).batches(10, steps=6)]
+    [4, 3, 3, 4, 3, 3]
     """
 
     separation: int
     participations: int
+    name = "min-sep"
 
     def __post_init__(self) -> None:
-        self._keep_count("separation")
-        self._keep_count("participations")
+        self._check_count("separation")
+        self._check_count("participations")
 
     def objection(self, matrix: StrategyMatrix) -> str | None:
         return None
 
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
+    def _accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
         sensitivity, exact = matrix.sensitivity(self.separation, self.participations)
-        return Unamplified(sensitivity, Kind.EXACT if exact else Kind.UPPER_BOUND)
+        return UnamplifiedAccountant(sensitivity, Kind.EXACT if exact else Kind.UPPER_BOUND)
 
     def _check_run(self, size: int, steps: int) -> None:
-        if steps > (most := self.separation * self.participations):
+        if steps > (limit := self.separation * self.participations):
             raise InputError(
-                f"steps must be at most separation times participations, {most:,}, got {steps:,}: "
+                f"steps must be at most separation times participations, {limit:,}, got {steps:,}: "
                 "a longer run would use examples more often than is accounted for"
             )
 
@@ -271,17 +370,38 @@ class MinSep(Sampler):
 
 @dataclass(frozen=True)
 class BMinSep(Sampler):
-    """Poisson sampling at mean `rate`, in which an example rests after it joins.
+    """Poisson sampling in which an example is ineligible for b − 1 steps after it joins one.
 
-    Its steps are at least `separation` apart, and the run starts in the steady state.
+    Parameters
+    ----------
+    separation
+        b, the minimum distance between an example's steps: from the bands of C to 1,024.
+    rate
+        The mean batch size over the dataset's, at most 1/b. The run starts in the steady state.
+
+    Notes
+    -----
+    Neighbours differ by zeroing one example's gradients, and C may have no negative entry. The
+    profile is an estimate, or Poisson's bound at b = 1. The analysis is published, and the
+    importance sampling is ours.
+
+    References
+    ----------
+    Dong and Ganesh (2026).
+
+    Examples
+    --------
+    >>> round(BMinSep(separation=4, rate=0.1).chance, 4)
+    0.1429
     """
 
     separation: int
     rate: float
+    name = "b-min-sep"
 
     def __post_init__(self) -> None:
-        self._keep_count("separation", MAX_SEPARATION)
-        self._keep_rate("rate")
+        self._check_count("separation", MAX_SEPARATION)
+        self._check_rate("rate")
         if self.rate > 1 / self.separation:
             raise InputError(
                 f"rate must be at most 1/separation, {1 / self.separation:g}, got {self.rate:g}"
@@ -289,40 +409,42 @@ class BMinSep(Sampler):
 
     @property
     def chance(self) -> float:
-        """The chance that an example which is not resting joins a step."""
+        """The probability that an eligible example joins a step."""
         chance = self.rate / (1 - self.rate * (self.separation - 1))
         return chance if chance < 1 - 1e-9 else 1.0
 
     def objection(self, matrix: StrategyMatrix) -> str | None:
-        return _too_wide(matrix, self.separation, "steps of separation") or _negative(matrix)
+        return _has_too_many_bands(
+            matrix, self.separation, "steps of separation"
+        ) or _has_negative_entry(matrix)
 
-    def accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
+    def _accountant(self, matrix: StrategyMatrix, steps: int, simulation: Simulation) -> Accountant:
         if self.separation == 1 or self.rate == 0:
-            return Sampled(self.rate, matrix.steps, matrix.column_norm, ZERO_OUT)
-        return RestingAccountant(matrix, self.separation, max(self.chance, 1e-30), simulation)
+            return PoissonAccountant(self.rate, matrix.steps, matrix.column_norm, ZERO_OUT)
+        return BMinSepAccountant(matrix, self.separation, max(self.chance, 1e-30), simulation)
 
     def _draw(self, source: NoiseSource, size: int, steps: int) -> Iterator[Ints]:
         eligible_at = np.zeros(size, dtype=np.int64)
         if self.separation > 1:
-            resting = batches.poisson(source, size, self.rate * (self.separation - 1))
-            eligible_at[resting] = 1 + source.integers(self.separation - 1, resting.size)
+            ineligible = batches.poisson(source, size, self.rate * (self.separation - 1))
+            eligible_at[ineligible] = 1 + source.integers(self.separation - 1, ineligible.size)
         for step in range(steps):
-            asked = batches.poisson(source, size, self.chance)
-            batch = asked[eligible_at[asked] <= step]
+            candidates = batches.poisson(source, size, self.chance)
+            batch = candidates[eligible_at[candidates] <= step]
             eligible_at[batch] = step + self.separation
             yield batch
 
 
-def _too_wide(matrix: StrategyMatrix, most: int, unit: str) -> str | None:
-    if matrix.bands <= most:
+def _has_too_many_bands(matrix: StrategyMatrix, limit: int, unit: str) -> str | None:
+    if matrix.bands <= limit:
         return None
     return (
-        f"C has {matrix.bands:,} bands but there are only {most:,} {unit}, "
+        f"C has {matrix.bands:,} bands but there are only {limit:,} {unit}, "
         "so one participation would overlap the next"
     )
 
 
-def _negative(matrix: StrategyMatrix) -> str | None:
+def _has_negative_entry(matrix: StrategyMatrix) -> str | None:
     if matrix.column.min() >= 0:
         return None
     return "C has a negative entry, and the accountant is proved only for non-negative ones"

@@ -12,7 +12,7 @@ from workbench.training import filters, optimise
 from workbench.training.matrix import StrategyMatrix
 from workbench.training.strategy import MAX_FILTER_WORK, Strategy
 from workbench.training.streaming import Buffers, PastDraws, PastOutputs, Recurrence
-from workbench.training.workload import PREFIX_SUMS, Workload, checked
+from workbench.training.workload import PREFIX_SUMS, Workload, checked_workload
 
 MAX_BANDS = 20_000
 MAX_BUFFERS = 16
@@ -32,24 +32,79 @@ class _Banded(Strategy):
 
 
 class Gaussian(_Banded):
-    """Independent noise at every step, as in DP-SGD: C = I."""
+    """Independent noise at every step, as in DP-SGD: C = I.
+
+    Notes
+    -----
+    It can be accounted with every sampler, and stores no noise. The method is published.
+
+    References
+    ----------
+    docs/training.md, "Strategies".
+
+    Examples
+    --------
+    >>> Gaussian().error_by_step(4).round(3).tolist()
+    [1.0, 1.414, 1.732, 2.0]
+    """
 
     bands = 1
 
     def __init__(self) -> None:
         super().__init__()
 
+    @property
+    def name(self) -> str:
+        return "DP-SGD"
+
     def _column(self, steps: int) -> Floats:
         return np.ones(1)
 
 
 class Identity(Gaussian):
-    """The same C = I, under the name it has in DP-FTRL."""
+    """The same C = I as `Gaussian`, under the name it has in DP-FTRL.
+
+    Notes
+    -----
+    Its noise and guarantees are those of `Gaussian`. The method is published.
+
+    References
+    ----------
+    docs/training.md, "Strategies".
+
+    Examples
+    --------
+    >>> Identity().sensitivity(100, separation=25, participations=4)
+    2.0
+    """
+
+    @property
+    def name(self) -> str:
+        return "Identity"
 
 
 class Toeplitz(_Banded):
-    """Any first column, continued with zeros.
+    """A Toeplitz C with any first column, continued with zeros.
 
+    Parameters
+    ----------
+    coefficients
+        The start of the column: up to 20,000 numbers, of which the first is positive.
+    normalized
+        Whether to divide each column of C by its norm.
+
+    Notes
+    -----
+    The sensitivity is exact if the columns that one example joins cannot overlap, or if C is not
+    normalised and its column is non-negative and never rises. Otherwise it is an upper bound.
+    Both results are published.
+
+    References
+    ----------
+    Kalinin and Lampert (2024); Choquette-Choo et al. (2023).
+
+    Examples
+    --------
     >>> round(Toeplitz([1, 0.1, 0.1, 0.9]).sensitivity(16, separation=2, participations=2), 4)
     2.3367
     """
@@ -57,7 +112,7 @@ class Toeplitz(_Banded):
     _coefficients: tuple[float, ...]
 
     def __init__(self, coefficients: ArrayLike, normalized: bool = False) -> None:
-        super().__init__(normalized, _coefficients=_given_column(coefficients))
+        super().__init__(normalized, _coefficients=_checked_column(coefficients))
         vars(self).update(bands=len(self._coefficients))
 
     def _column(self, steps: int) -> Floats:
@@ -65,9 +120,32 @@ class Toeplitz(_Banded):
 
 
 class BandMF(_Banded):
-    """The banded Toeplitz column of norm 1 with the least mean error (Choquette-Choo et al. 2023).
+    """Banded matrix factorisation: the banded Toeplitz column of norm 1 with the least mean error.
 
-    Given `coefficients` are used as they are, in place of the optimised ones.
+    Parameters
+    ----------
+    bands
+        The number of non-zero diagonals of C, up to 20,000. It stores one fewer noise vectors.
+    coefficients
+        A first column to use as it is, in place of the optimised one.
+    workload
+        The optimiser whose error is minimised.
+    normalized
+        Whether to divide each column of C by its norm.
+
+    Notes
+    -----
+    The method is published. The column is optimised numerically for the run's steps; the
+    guarantee is computed for whichever column results. `CyclicPoisson` amplifies it.
+
+    References
+    ----------
+    Choquette-Choo et al. (2023).
+
+    Examples
+    --------
+    >>> BandMF(bands=10).coefficients(1000)[:3].round(2).tolist()
+    [0.49, 0.36, 0.33]
     """
 
     workload: Workload
@@ -81,13 +159,16 @@ class BandMF(_Banded):
         workload: Workload = PREFIX_SUMS,
         normalized: bool = False,
     ) -> None:
-        column = None if coefficients is None else _given_column(coefficients)
+        column = None if coefficients is None else _checked_column(coefficients)
         if column is not None:
-            if bands is not None and _bands(bands) < len(column):
+            if bands is not None and _checked_bands(bands) < len(column):
                 raise InputError(f"bands is {bands}, but there are {len(column):,} coefficients")
             bands = len(column)
         super().__init__(
-            normalized, bands=_bands(bands), _coefficients=column, workload=checked(workload)
+            normalized,
+            bands=_checked_bands(bands),
+            _coefficients=column,
+            workload=checked_workload(workload),
         )
 
     def _column(self, steps: int) -> Floats:
@@ -98,8 +179,29 @@ class BandMF(_Banded):
 
 
 class BSR(_Banded):
-    """The first bands of the workload's square root (Kalinin and Lampert 2024).
+    """Banded square root: C is the first bands of the workload's square root.
 
+    Parameters
+    ----------
+    bands
+        The number of non-zero diagonals of C, up to 20,000. It stores one fewer noise vectors.
+    decay
+        The factor by which the weights shrink at each step, above 0 and at most 1.
+    momentum
+        The optimiser's momentum, from 0 to below `decay`.
+    normalized
+        Whether to divide each column of C by its norm.
+
+    Notes
+    -----
+    The method is published, and needs no optimisation. `CyclicPoisson` amplifies it.
+
+    References
+    ----------
+    Kalinin and Lampert (2024).
+
+    Examples
+    --------
     >>> BSR(3).coefficients(4).tolist()
     [1.0, 0.5, 0.375, 0.0]
     """
@@ -112,7 +214,10 @@ class BSR(_Banded):
     ) -> None:
         workload = Workload(momentum, decay)
         super().__init__(
-            normalized, bands=_bands(bands), decay=workload.decay, momentum=workload.momentum
+            normalized,
+            bands=_checked_bands(bands),
+            decay=workload.decay,
+            momentum=workload.momentum,
         )
 
     def _column(self, steps: int) -> Floats:
@@ -120,9 +225,34 @@ class BSR(_Banded):
 
 
 class BISR(Strategy):
-    """C⁻¹ is the first bands of the workload's inverse square root (Kalinin et al. 2025).
+    """Banded inverse square root: C⁻¹ is the first bands of the workload's inverse square root.
 
-    With `replay`, past draws are made again at each step and none is stored.
+    Parameters
+    ----------
+    bands
+        The number of non-zero diagonals of C⁻¹, up to 20,000. It stores one fewer past draws.
+    momentum
+        The optimiser's momentum, from 0 to below `decay`.
+    normalized
+        Whether to divide each column of C by its norm.
+    decay
+        The factor by which the weights shrink at each step, above 0 and at most 1.
+    replay
+        Whether to regenerate past draws from the key at each step, and store none.
+
+    Notes
+    -----
+    The method is published. C itself is not banded, so it is accounted with `MinSep` or
+    `BallsInBins`. If it is normalised, its sensitivity is an upper bound.
+
+    References
+    ----------
+    Kalinin et al. (2025).
+
+    Examples
+    --------
+    >>> BISR(3).correlate([1, 0, 0, 0]).tolist()
+    [1.0, -0.5, -0.125, 0.0]
     """
 
     bands: int
@@ -142,7 +272,7 @@ class BISR(Strategy):
         workload = Workload(momentum, decay)
         super().__init__(
             normalized,
-            bands=_bands(bands),
+            bands=_checked_bands(bands),
             momentum=workload.momentum,
             decay=workload.decay,
             replay=bool(replay),
@@ -166,10 +296,26 @@ class BISR(Strategy):
 
 
 class LambdaCGD(Strategy):
-    """DP-λCGD: each step takes back `correlation` times the last draw (Kalinin et al. 2026).
+    """DP-λCGD: each step subtracts λ times the last step's draw, so C's first column is λᵗ.
 
-    The last draw is made again from the key, so no noise is stored.
+    Parameters
+    ----------
+    correlation
+        λ, from 0 to below 1.
+    normalized
+        Whether to divide each column of C by its norm.
 
+    Notes
+    -----
+    The method is published. The last draw is regenerated from the key, so no noise is stored.
+    It is accounted with `MinSep`, exactly, or with `BallsInBins`.
+
+    References
+    ----------
+    Kalinin et al. (2026).
+
+    Examples
+    --------
     >>> LambdaCGD(0.5).correlate([1, 0, 2]).tolist()
     [1.0, -0.5, 2.0]
     """
@@ -179,6 +325,10 @@ class LambdaCGD(Strategy):
     def __init__(self, correlation: float, normalized: bool = False) -> None:
         correlation = checks.number("correlation", correlation, at_least=0, below=1)
         super().__init__(normalized, correlation=correlation)
+
+    @property
+    def name(self) -> str:
+        return "λCGD"
 
     @property
     def stored_vectors(self) -> int:
@@ -195,11 +345,40 @@ class LambdaCGD(Strategy):
 
 
 class BLT(Strategy):
-    """Buffered linear Toeplitz: c₀ = 1 and cₜ = Σ scale·decayᵗ⁻¹ (Dvijotham et al. 2024).
+    """Buffered linear Toeplitz: C's first column is c₀ = 1, then cₜ = Σ scale·decayᵗ⁻¹.
 
-    Give `decays` and `scales`, or the number of `buffers` (3 by default) to optimise for the
-    "mean" or "max" `error` when examples join every `separation` steps (once, by default).
+    Give `decays` and `scales`, or have them optimised for the run.
 
+    Parameters
+    ----------
+    buffers
+        The number of terms in the sum, and of stored noise vectors: up to 16, and 3 by default.
+    separation
+        The steps in an epoch, to optimise for. By default an example joins once.
+    participations
+        The number of epochs, to optimise for. By default, as many as fit.
+    error
+        Whether to minimise the "mean" error over the steps, or the "max".
+    workload
+        The optimiser whose error is minimised.
+    decays
+        Each buffer's decay, from 0 to 1.
+    scales
+        Each buffer's scale.
+    normalized
+        Whether to divide each column of C by its norm.
+
+    Notes
+    -----
+    The method is published. It is accounted with `MinSep` or `BallsInBins`. The guarantee depends
+    on that sampler, not on the `separation` and `participations` given here.
+
+    References
+    ----------
+    Dvijotham et al. (2024); McMahan et al. (2024).
+
+    Examples
+    --------
     >>> BLT(decays=[0.5], scales=[0.4]).coefficients(3).tolist()
     [1.0, 0.4, 0.2]
     """
@@ -250,7 +429,7 @@ class BLT(Strategy):
                 for name, value in pattern.items()
             },
             error=checks.one_of("error", error, ("mean", "max")),
-            workload=checked(workload),
+            workload=checked_workload(workload),
             **given,
         )
 
@@ -259,7 +438,18 @@ class BLT(Strategy):
         return self.buffers
 
     def parameters(self, steps: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        """Return the decays and scales, given or optimised for this many steps."""
+        """Return the buffers' parameters, as given or as optimised.
+
+        Parameters
+        ----------
+        steps
+            The length of the run, up to 10⁶ to optimise.
+
+        Returns
+        -------
+        tuple
+            The decays, then the scales: one of each for a buffer.
+        """
         if self.decays is not None and self.scales is not None:
             return self.decays, self.scales
         steps = checks.integer("steps", steps, at_least=1)
@@ -282,11 +472,11 @@ class BLT(Strategy):
         return Buffers(*map(np.array, self.parameters(steps)))
 
 
-def _bands(bands: object) -> int:
+def _checked_bands(bands: object) -> int:
     return checks.integer("bands", bands, at_least=1, at_most=MAX_BANDS)
 
 
-def _given_column(coefficients: ArrayLike) -> tuple[float, ...]:
+def _checked_column(coefficients: ArrayLike) -> tuple[float, ...]:
     column = checks.array("coefficients", coefficients, ndim=1, at_least=-1e50, at_most=1e50)
     if column.size == 0 or column[0] < 1e-50:
         raise InputError(

@@ -15,7 +15,7 @@ from workbench.core.errors import shown
 from workbench.training import draws, filters
 from workbench.training.matrix import StrategyMatrix
 from workbench.training.streaming import NoiseStream, Recurrence
-from workbench.training.workload import PREFIX_SUMS, Workload, checked
+from workbench.training.workload import PREFIX_SUMS, Workload, checked_workload
 
 MAX_STEPS = 10**7
 MAX_DENSE_STEPS = 5_000
@@ -26,8 +26,30 @@ MAX_STREAM_BYTES = 2**36
 class Strategy(ABC):
     """A lower-triangular C. A run releases Cx + σz, so step t adds σ·(C⁻¹z)ₜ to its gradients.
 
-    C can depend on the number of steps: account and train with the same number. With
-    `normalized`, each column is divided by its norm. Strategies cannot be changed.
+    Row t of x is step t's sum of clipped gradients, and z is standard normal. Strategies are
+    immutable, and equal if they have the same type and arguments.
+
+    Parameters
+    ----------
+    normalized
+        Whether to divide each column of C by its norm.
+    **arguments
+        A subclass's own arguments, which become its attributes.
+
+    Notes
+    -----
+    A strategy has no guarantee until `account` pairs it with a sampler. C can depend on the number
+    of steps, so account and train with the same number. This model of the noise is published.
+
+    References
+    ----------
+    Choquette-Choo et al. (2023).
+
+    Examples
+    --------
+    >>> from workbench.training import LambdaCGD
+    >>> LambdaCGD(0.5).matrix(3).tolist()
+    [[1.0, 0.0, 0.0], [0.5, 1.0, 0.0], [0.25, 0.5, 1.0]]
     """
 
     normalized: bool
@@ -38,6 +60,11 @@ class Strategy(ABC):
         self._arguments: dict[str, object]
         given = {**arguments, "normalized": bool(normalized)}
         vars(self).update(given, _arguments=given)
+
+    @property
+    def name(self) -> str:
+        """What tables and pages call the strategy."""
+        return type(self).__name__
 
     @property
     @abstractmethod
@@ -53,7 +80,18 @@ class Strategy(ABC):
         """Return how to apply the inverse of that Toeplitz matrix."""
 
     def build(self, steps: int) -> StrategyMatrix:
-        """Return the matrix in the compact form that accountants use."""
+        """Return C in the compact form that accountants use.
+
+        Parameters
+        ----------
+        steps
+            The length of the run, up to 10⁷.
+
+        Returns
+        -------
+        StrategyMatrix
+            Its first column, and the norms of its columns if it is normalised.
+        """
         steps = checks.integer("steps", steps, at_least=1, at_most=MAX_STEPS)
         matrix = StrategyMatrix(np.trim_zeros(self._column(steps)[:steps], "b"), steps)
         if not self.normalized:
@@ -61,21 +99,55 @@ class Strategy(ABC):
         return StrategyMatrix(matrix.column, steps, np.sqrt(matrix.squared_column_norms()))
 
     def coefficients(self, steps: int) -> Floats:
-        """Return the first column of C."""
+        """Return the first column of C.
+
+        Parameters
+        ----------
+        steps
+            The length of the run.
+
+        Returns
+        -------
+        ndarray
+            One entry for each step.
+        """
         matrix = self.build(steps)
         column: Floats = matrix.padded() * matrix.scales()[0]
         return column
 
     def matrix(self, steps: int) -> Floats:
-        """Return C in full."""
+        """Return C in full.
+
+        Parameters
+        ----------
+        steps
+            The length of the run, up to 5,000.
+
+        Returns
+        -------
+        ndarray
+            A lower-triangular array, `steps` by `steps`.
+        """
         every = np.arange(checks.integer("steps", steps, at_least=1, at_most=MAX_DENSE_STEPS))
         return self.build(steps).entries(every, every)
 
     def sensitivity(self, steps: int, separation: int = 1, participations: int = 1) -> float:
-        """Return how far one example can move Cx, if it joins steps at least `separation` apart.
+        """Return how far one example can move Cx, in Euclidean norm.
 
-        This is exact for the usual strategies and an upper bound otherwise; the `kind` of a
-        `MinSep` profile says which.
+        Parameters
+        ----------
+        steps
+            The length of the run.
+        separation
+            The minimum distance between two steps that the example joins.
+        participations
+            The maximum number of steps that it joins.
+
+        Returns
+        -------
+        float
+            The sensitivity for the usual strategies, and an upper bound on it otherwise. The
+            `kind` of a `MinSep` profile says which.
         """
         separation = checks.integer("separation", separation, at_least=1)
         participations = checks.integer("participations", participations, at_least=1)
@@ -84,9 +156,24 @@ class Strategy(ABC):
     def error_by_step(
         self, steps: int, noise_multiplier: float = 1.0, workload: Workload = PREFIX_SUMS
     ) -> Floats:
-        """Return the standard deviation of the noise in the model after each step."""
+        """Return the standard deviation of the noise in the model after each step.
+
+        Parameters
+        ----------
+        steps
+            The length of the run.
+        noise_multiplier
+            σ, at least 0.
+        workload
+            The matrix A by which the optimiser accumulates noise.
+
+        Returns
+        -------
+        ndarray
+            The norm of each row of σAC⁻¹, in clipping norms; infinite where C⁻¹ overflows.
+        """
         noise = checks.number("noise_multiplier", noise_multiplier, at_least=0)
-        matrix, workload = self.build(steps), checked(workload)
+        matrix, workload = self.build(steps), checked_workload(workload)
         steps, recurrence = matrix.steps, self._recurrence(matrix.steps)
         _check_work(steps, recurrence.stored)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -104,7 +191,22 @@ class Strategy(ABC):
     def rmse(
         self, steps: int, noise_multiplier: float = 1.0, workload: Workload = PREFIX_SUMS
     ) -> float:
-        """Return the root mean square of `error_by_step`: σ·‖AC⁻¹‖/√steps."""
+        """Return the root mean square of `error_by_step`.
+
+        Parameters
+        ----------
+        steps
+            The length of the run.
+        noise_multiplier
+            σ, at least 0.
+        workload
+            The matrix A by which the optimiser accumulates noise.
+
+        Returns
+        -------
+        float
+            σ·‖AC⁻¹‖/√steps, with the Frobenius norm.
+        """
         with np.errstate(over="ignore"):
             return math.sqrt(np.mean(self.error_by_step(steps, noise_multiplier, workload) ** 2))
 
@@ -118,9 +220,28 @@ class Strategy(ABC):
         device: str = "auto",
         dtype: str = "float64",
     ) -> NoiseStream:
-        """Return an iterator over each step's noise, for gradients clipped to norm 1.
+        """Draw the noise to add to each step's sum of gradients, each clipped to norm 1.
 
-        It is keyed by the operating system. A `seed` makes it repeatable, and so not private.
+        Parameters
+        ----------
+        shape
+            The shape of the gradients.
+        steps
+            The length of the run, which must be the `steps` that was accounted.
+        noise_multiplier
+            σ, at least 0.
+        seed
+            Makes the noise repeatable, and so not private. By default the operating system
+            supplies a secret key.
+        device
+            Where the arrays are made: "auto", "cpu" or "cuda".
+        dtype
+            "float64" or "float32".
+
+        Returns
+        -------
+        NoiseStream
+            An iterator with one array for each step.
         """
         noise = checks.number("noise_multiplier", noise_multiplier, at_least=0)
         sizes = shape if isinstance(shape, Sequence) else (shape,)
@@ -150,7 +271,20 @@ class Strategy(ABC):
         )
 
     def correlate(self, normals: ArrayLike, *, device: str = "cpu") -> Any:
-        """Return C⁻¹z for your own draws z, one per step, by the recurrence that `noise` uses."""
+        """Correlate your own draws, by the recurrence that `noise` uses.
+
+        Parameters
+        ----------
+        normals
+            The draws z, with one entry along the first axis for each step.
+        device
+            Where to compute: "auto", "cpu" or "cuda".
+
+        Returns
+        -------
+        array
+            C⁻¹z, in the same shape, on that device.
+        """
         given, xp = checks.array("normals", normals), namespace(device)
         if given.ndim == 0 or given.size == 0:
             raise InputError(f"normals must hold a draw for each step, got shape {given.shape}")

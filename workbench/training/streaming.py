@@ -32,8 +32,8 @@ class Recurrence(ABC):
         """Return C⁻¹·values for a whole sequence of scalars."""
 
     @abstractmethod
-    def advance(self, xp: Any, step: int, draws: Draws, start: int, stop: int, held: Any) -> Any:
-        """Return entries `start` to `stop` of the step's noise, and update them in `held`."""
+    def advance(self, xp: Any, step: int, draws: Draws, start: int, stop: int, state: Any) -> Any:
+        """Return entries `start` to `stop` of the step's noise, and update the stored `state`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,20 +49,20 @@ class PastOutputs(Recurrence):
     def solve(self, values: Floats) -> Floats:
         return filters.divide(values, self.column)
 
-    def advance(self, xp: Any, step: int, draws: Draws, start: int, stop: int, held: Any) -> Any:
+    def advance(self, xp: Any, step: int, draws: Draws, start: int, stop: int, state: Any) -> Any:
         noise = draws(step, start, stop)
         if not self.stored:
             return noise / float(self.column[0])
-        noise = (noise - _ring(xp, self.column, step, held) @ held[:, start:stop]) / float(
-            self.column[0]
-        )
-        held[step % self.stored, start:stop] = noise
+        noise = (
+            noise - _ring_coefficients(xp, self.column, step, state) @ state[:, start:stop]
+        ) / float(self.column[0])
+        state[step % self.stored, start:stop] = noise
         return noise
 
 
 @dataclass(frozen=True, eq=False)
 class PastDraws(Recurrence):
-    """A banded C⁻¹ that starts with 1: mix the last draws, stored or made again."""
+    """A banded C⁻¹ that starts with 1: mix the last draws, stored or regenerated (`replay`)."""
 
     inverse: Floats
     replay: bool
@@ -74,11 +74,11 @@ class PastDraws(Recurrence):
     def solve(self, values: Floats) -> Floats:
         return np.convolve(values, self.inverse)[: values.size]
 
-    def advance(self, xp: Any, step: int, draws: Draws, start: int, stop: int, held: Any) -> Any:
+    def advance(self, xp: Any, step: int, draws: Draws, start: int, stop: int, state: Any) -> Any:
         noise = fresh = draws(step, start, stop)
         if self.stored:
-            noise = fresh + _ring(xp, self.inverse, step, held) @ held[:, start:stop]
-            held[step % self.stored, start:stop] = fresh
+            noise = fresh + _ring_coefficients(xp, self.inverse, step, state) @ state[:, start:stop]
+            state[step % self.stored, start:stop] = fresh
         else:
             for lag in range(1, min(self.inverse.size, step + 1)):
                 noise = noise + float(self.inverse[lag]) * draws(step - lag, start, stop)
@@ -100,24 +100,50 @@ class Buffers(Recurrence):
         quotient: Floats = filters.divide_buffered(values, self.decays, self.scales)
         return quotient
 
-    def advance(self, xp: Any, step: int, draws: Draws, start: int, stop: int, held: Any) -> Any:
-        scales = xp.asarray(self.scales, dtype=held.dtype)
-        noise = draws(step, start, stop) - scales @ held[:, start:stop]
+    def advance(self, xp: Any, step: int, draws: Draws, start: int, stop: int, state: Any) -> Any:
+        scales = xp.asarray(self.scales, dtype=state.dtype)
+        noise = draws(step, start, stop) - scales @ state[:, start:stop]
         for i, decay in enumerate(self.decays.tolist()):
-            held[i, start:stop] = decay * held[i, start:stop] + noise
+            state[i, start:stop] = decay * state[i, start:stop] + noise
         return noise
 
 
-def _ring(xp: Any, coefficients: Floats, step: int, held: Any) -> Any:
+def _ring_coefficients(xp: Any, coefficients: Floats, step: int, state: Any) -> Any:
     """Return the coefficient of each row of a ring buffer, which puts step t in row t mod size."""
     size = coefficients.size - 1
-    return xp.asarray(coefficients[1 + (step - 1 - np.arange(size)) % size], dtype=held.dtype)
+    return xp.asarray(coefficients[1 + (step - 1 - np.arange(size)) % size], dtype=state.dtype)
 
 
 class NoiseStream(Iterator[Any]):
-    """The noise to add to each step's sum of clipped gradients. It ends with the run.
+    """An iterator over each step's noise, as `Strategy.noise` returns it. It ends with the run.
 
-    `private` is false if a seed made it repeatable; `device` says where its arrays are.
+    Attributes
+    ----------
+    shape
+        The shape of each array.
+    private
+        False if a seed made it repeatable.
+    stored_vectors
+        How many arrays of that shape it keeps between steps.
+    device
+        Where the arrays are: "cpu" for NumPy, or "cuda" for CuPy.
+
+    Notes
+    -----
+    Multiply each array by the clipping norm, and add it to the step's sum of clipped gradients.
+    Unseeded draws are expanded by SHAKE-256 from a secret key. They are floating point, and
+    attacks on their low bits are not accounted for.
+
+    References
+    ----------
+    docs/training.md, "Strategies".
+
+    Examples
+    --------
+    >>> from workbench.training import BSR
+    >>> stream = BSR(bands=4).noise((2, 3), steps=10, noise_multiplier=1, device="cpu")
+    >>> next(stream).shape, stream.private, stream.stored_vectors
+    ((2, 3), True, 3)
     """
 
     def __init__(
@@ -135,22 +161,22 @@ class NoiseStream(Iterator[Any]):
         self.device = name_of(xp)
         self._recurrence, self._scales, self._draws, self._xp = recurrence, scales, draws, xp
         size = int(np.prod(shape))
-        self._held = xp.zeros((recurrence.stored, size), dtype=getattr(xp, precision))
-        self._step, self._whole = 0, True
+        self._state = xp.zeros((recurrence.stored, size), dtype=getattr(xp, precision))
+        self._step, self._intact = 0, True
 
     def __next__(self) -> Any:
-        if not self._whole:
+        if not self._intact:
             raise RuntimeError("the stream was interrupted within a step, so its state is lost")
         if self._step == self._scales.size:
             raise StopIteration
         progress.report()
-        xp, size, scale = self._xp, self._held.shape[1], float(self._scales[self._step])
-        noise = xp.empty(size, dtype=self._held.dtype)
-        self._whole = False
+        xp, size, scale = self._xp, self._state.shape[1], float(self._scales[self._step])
+        noise = xp.empty(size, dtype=self._state.dtype)
+        self._intact = False
         for start in range(0, size, CHUNK):
             stop = min(start + CHUNK, size)
             noise[start:stop] = scale * self._recurrence.advance(
-                xp, self._step, self._draws, start, stop, self._held
+                xp, self._step, self._draws, start, stop, self._state
             )
-        self._step, self._whole = self._step + 1, True
+        self._step, self._intact = self._step + 1, True
         return xp.reshape(noise, self.shape)

@@ -1,4 +1,4 @@
-"""What the noise is judged by: how an optimiser accumulates it."""
+"""The workload: how an optimiser accumulates noise, which decides a strategy's error."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,29 @@ from workbench.training import filters
 
 @dataclass(frozen=True)
 class Workload:
-    """SGD with `momentum`, whose weights shrink by the factor `decay` at each step.
+    """The lower-triangular A that maps gradients to the model. The default is prefix sums.
 
-    The default is prefix sums. `learning_rates`, one per step, scale each step's error.
+    Parameters
+    ----------
+    momentum
+        The optimiser's momentum, from 0 to below `decay`.
+    decay
+        The factor by which the weights shrink at each step, above 0 and at most 1.
+    learning_rates
+        One rate for each step, which scales that step's whole error. By default they are all 1.
 
+    Notes
+    -----
+    The workload has no bearing on a given strategy's privacy. It measures error, and so shapes
+    an optimised strategy. Its form is published; the learning rates are a proxy for a schedule,
+    not its exact effect.
+
+    References
+    ----------
+    Kalinin and Lampert (2024).
+
+    Examples
+    --------
     >>> Workload(momentum=0.5).coefficients(3).tolist()
     [1.0, 1.5, 1.75]
     """
@@ -38,12 +57,34 @@ class Workload:
             vars(self).update(learning_rates=tuple(rates.tolist()))
 
     def coefficients(self, steps: int) -> Floats:
-        """Return the first column of the workload matrix A, before learning rates."""
+        """Return the first column of A, before learning rates.
+
+        Parameters
+        ----------
+        steps
+            The length of the run.
+
+        Returns
+        -------
+        ndarray
+            aₜ = Σ decayʲ·momentumᵗ⁻ʲ, for each step t.
+        """
         powers = filters.flushed(self.decay ** np.arange(steps, dtype=np.float64))
         return filters.divide(powers, np.array([1.0, -self.momentum]))
 
     def rates(self, steps: int) -> Floats:
-        """Return each step's learning rate."""
+        """Return each step's learning rate.
+
+        Parameters
+        ----------
+        steps
+            The length of the run, which must match `learning_rates` if they were given.
+
+        Returns
+        -------
+        ndarray
+            One rate for each step.
+        """
         if self.learning_rates is None:
             return np.ones(steps)
         if len(self.learning_rates) != steps:
@@ -54,7 +95,20 @@ class Workload:
         return np.array(self.learning_rates)
 
     def weights(self, steps: int, error: str) -> Floats:
-        """Return u, for which the "mean" or "max" (last step's) error is Σ u·(AC⁻¹)₀²."""
+        """Return the weights that turn the first column of AC⁻¹ into a Toeplitz C's squared error.
+
+        Parameters
+        ----------
+        steps
+            The length of the run.
+        error
+            "mean" for the mean over the steps, or "max" for the last step's.
+
+        Returns
+        -------
+        ndarray
+            u, such that the squared error is Σ uₜ·Bₜ², where B is that column.
+        """
         if error == "max":
             if self.learning_rates is not None:
                 raise InputError("error='max' needs a constant learning rate; use error='mean'")
@@ -62,7 +116,20 @@ class Workload:
         return np.cumsum(self.rates(steps)[::-1] ** 2)[::-1] / steps
 
     def root(self, power: float, bands: int) -> Floats:
-        """Return the first coefficients of A^−power."""
+        """Return the start of the first column of A^−power, before learning rates.
+
+        Parameters
+        ----------
+        power
+            −0.5 for the square root of A, and 0.5 for its inverse square root.
+        bands
+            How many coefficients to return.
+
+        Returns
+        -------
+        ndarray
+            The coefficients.
+        """
         lags = np.arange(1, bands)
         series = np.cumprod(np.append(1.0, (lags - 1 - power) / lags))
         first, second = (series * base ** np.arange(bands) for base in (self.decay, self.momentum))
@@ -72,7 +139,7 @@ class Workload:
 PREFIX_SUMS = Workload()
 
 
-def checked(workload: object) -> Workload:
+def checked_workload(workload: object) -> Workload:
     """Return `workload` if it is one."""
     if not isinstance(workload, Workload):
         raise InputError(f"workload must be a Workload, got {shown(workload)}")

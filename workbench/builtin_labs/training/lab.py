@@ -12,21 +12,12 @@ from workbench.builtin_labs.training.settings import SIMULATION, SIZES
 from workbench.core import Kind
 from workbench.core.formatting import format_number
 from workbench.labs import Lab, Preset, Summary, Value, common, part, settings, shared
-from workbench.training.comparison import (
-    MAX_STORED,
-    Contest,
-    Row,
-    Run,
-    ranked,
-    sampling_name,
-    strategy_name,
-)
-from workbench.training.samplers import Sampler
-from workbench.training.strategy import Strategy
+from workbench.training import CalibratedMechanism, Sampler, Strategy
 
 BASELINE, PROVEN, ESTIMATED = "DP-SGD, Poisson", "Best proven", "Best estimate"
-_CONTEST = (*SIZES, *SIMULATION, "epochs", "epsilon", "delta", "momentum", "decay")
-_FIELD = (*_CONTEST, "max_stored", "estimates")
+# The settings that one mechanism's noise depends on, and those that the whole search does.
+_COMPARISON = (*SIZES, *SIMULATION, "epochs", "epsilon", "delta", "momentum", "decay")
+_SEARCH = (*_COMPARISON, "max_stored", "estimates")
 _POINTS = 200
 
 
@@ -60,9 +51,9 @@ class TrainingLab(Lab):
     delta: float = training_settings.delta()
     max_stored: int = settings.integer(
         32,
-        bounds=(0, MAX_STORED),
+        bounds=(0, training.MAX_STORED_VECTORS),
         slider=(0, 128),
-        label="Most stored noise vectors",
+        label="Maximum stored noise vectors",
         help="Each is the size of the model. Correlated noise keeps them between steps.",
     )
     estimates: bool = settings.flag(
@@ -99,37 +90,42 @@ class TrainingLab(Lab):
     seed: int = common.seed()
     device: str = settings.device()
 
-    def contest(self) -> Contest:
-        run = Run(self.dataset_size, self.batch_size, self.epochs)
+    def comparison(self) -> training.Comparison:
+        run = training.RunSize(self.dataset_size, self.batch_size, self.epochs)
         workload = training.Workload(self.momentum, self.decay)
-        return Contest(run, self.epsilon, self.delta, workload, self.seed, self.device)
+        return training.Comparison(run, self.epsilon, self.delta, workload, self.seed, self.device)
 
-    @shared(reads=_CONTEST, keep=256)
-    def _row(self, strategy: Strategy, sampler: Sampler) -> Row:
-        return self.contest().measure(strategy, sampler)
+    @shared(reads=_COMPARISON, keep=256)
+    def _evaluate(self, strategy: Strategy, sampler: Sampler) -> CalibratedMechanism:
+        return self.comparison().evaluate(strategy, sampler)
 
-    def _rows_so_far(self) -> Iterator[list[Row]]:
+    def _rows_so_far(self) -> Iterator[list[CalibratedMechanism]]:
         rows = []
-        for row in self.contest().rows(self.max_stored, self.estimates, self._row):
+        for row in self.comparison().mechanisms(self.max_stored, self.estimates, self._evaluate):
             rows.append(row)
             yield list(rows)
 
-    def _leaders(self) -> dict[str, Row]:
+    def _best_by_role(self) -> dict[str, CalibratedMechanism]:
         *_, rows = self._rows_so_far()
-        return _leaders(rows)
+        return _best_by_role(rows)
 
     def summary(self) -> Iterator[Summary]:
         shown, rows = None, []
         for rows in self._rows_so_far():
-            if (leaders := _leaders(rows)) != shown:
-                yield self._summary(shown := leaders, rows, finished=False)
-        yield self._summary(_leaders(rows), rows, finished=True)
+            if (best_by_role := _best_by_role(rows)) != shown:
+                yield self._summary(shown := best_by_role, rows, finished=False)
+        yield self._summary(_best_by_role(rows), rows, finished=True)
 
-    def _summary(self, leaders: Mapping[str, Row], rows: Sequence[Row], finished: bool) -> Summary:
-        contest, baseline, best = self.contest(), leaders[BASELINE], leaders[PROVEN]
-        rival = leaders.get(ESTIMATED)
-        if rival and rival.rmse >= best.rmse:
-            rival = None
+    def _summary(
+        self,
+        best_by_role: Mapping[str, CalibratedMechanism],
+        rows: Sequence[CalibratedMechanism],
+        finished: bool,
+    ) -> Summary:
+        comparison, baseline, best = self.comparison(), best_by_role[BASELINE], best_by_role[PROVEN]
+        estimate = best_by_role.get(ESTIMATED)
+        if estimate and estimate.rmse >= best.rmse:
+            estimate = None
         answer = (
             f"{'The best proven choice' if finished else 'The best proven choice so far'} is "
             f"{_name(best)} at noise {format_number(best.noise_multiplier, 'up')}, with error "
@@ -137,8 +133,8 @@ class TrainingLab(Lab):
         )
         if best is not baseline:
             answer += f" where Poisson DP-SGD has {format_number(baseline.rmse)}"
-        if rival:
-            answer += f"; {_name(rival)} reaches {format_number(rival.rmse)}"
+        if estimate:
+            answer += f"; {_name(estimate)} reaches {format_number(estimate.rmse)}"
             answer += ", but that is an estimate"
         values = {
             "mechanism": Value("Best proven", best.mechanism),
@@ -146,9 +142,11 @@ class TrainingLab(Lab):
             "rmse": Value("Its error (RMSE)", best.rmse),
             "stored_vectors": Value("Its stored vectors", best.strategy.stored_vectors),
             "dp_sgd_rmse": Value("DP-SGD's error", baseline.rmse),
-            "estimated_mechanism": Value("Better by estimate", rival.mechanism if rival else None),
+            "estimated_mechanism": Value(
+                "Better by estimate", estimate.mechanism if estimate else None
+            ),
             "estimated_rmse": Value(
-                "Estimated error", rival.rmse if rival else None, Kind.ESTIMATE
+                "Estimated error", estimate.rmse if estimate else None, Kind.ESTIMATE
             ),
             "device_used": Value("Ran on", max(row.device for row in rows)),
         }
@@ -156,32 +154,33 @@ class TrainingLab(Lab):
         if self.delta * self.dataset_size > 1:
             warnings.append("δ is above 1 over the number of examples, which protects them poorly.")
         notes = [
-            *contest.run.rounding(),
-            f"The run has {contest.run.steps:,} steps.",
-            *(contest.omissions() if self.estimates else []),
-            "Each figure holds only for batches drawn as its sampler draws them; reshuffling every "
-            f"epoch is none of them. The winner's neighbours: {best.sampler.neighbours}.",
+            *comparison.run.rounding(),
+            f"The run has {comparison.run.steps:,} steps.",
+            *(comparison.omissions() if self.estimates else []),
+            "Each guarantee holds only for batches drawn as its sampler draws them; reshuffling "
+            "every epoch is none of them. Neighbours for the best proven choice: "
+            f"{best.sampler.neighbours}.",
         ]
         return Summary(answer + ".", values, warnings, notes)
 
-    @part("Best setting of each mechanism", reads=_FIELD, slow=True)
+    @part("Best setting of each mechanism", reads=_SEARCH, slow=True)
     def ranking(self) -> Iterator[pd.DataFrame]:
         for rows in self._rows_so_far():
-            table = ranked(rows).drop_duplicates("mechanism", ignore_index=True)
+            table = training.rank(rows).drop_duplicates("mechanism", ignore_index=True)
             table.insert(0, "rank", np.arange(1, len(table) + 1))
             yield table
 
-    @part("Every setting tried", reads=_FIELD, slow=True)
+    @part("Every setting tried", reads=_SEARCH, slow=True)
     def mechanisms(self) -> Iterator[pd.DataFrame]:
-        return map(ranked, self._rows_so_far())
+        return map(training.rank, self._rows_so_far())
 
-    @part("Error by step", reads=_FIELD, slow=True)
+    @part("Error by step", reads=_SEARCH, slow=True)
     def error_by_step(self) -> pd.DataFrame:
-        contest, tables = self.contest(), []
-        steps = np.unique(np.linspace(1, contest.run.steps, _POINTS).round().astype(int))
-        for role, row in self._leaders().items():
+        comparison, tables = self.comparison(), []
+        steps = np.unique(np.linspace(1, comparison.run.steps, _POINTS).round().astype(int))
+        for role, row in self._best_by_role().items():
             errors = row.strategy.error_by_step(
-                contest.run.steps, row.noise_multiplier, contest.workload
+                comparison.run.steps, row.noise_multiplier, comparison.workload
             )
             about = {"role": role, "mechanism": _name(row), "kind": str(row.kind)}
             tables.append(pd.DataFrame({**about, "step": steps, "error": errors[steps - 1]}))
@@ -189,18 +188,18 @@ class TrainingLab(Lab):
 
     @part(
         "Confidence bound for the best estimate",
-        reads=(*_FIELD, "failure_probability"),
+        reads=(*_SEARCH, "failure_probability"),
         on_request=True,
         when={"estimates": (True,)},
     )
     def confidence_bound(self) -> pd.DataFrame:
-        leaders = self._leaders()
-        row = leaders.get(ESTIMATED, leaders[PROVEN])
+        best_by_role = self._best_by_role()
+        row = best_by_role.get(ESTIMATED, best_by_role[PROVEN])
         bound = training.certify(
             row.strategy,
             row.sampler,
             noise_multiplier=row.noise_multiplier,
-            steps=self.contest().run.steps,
+            steps=self.comparison().run.steps,
             delta=self.delta,
             failure_probability=self.failure_probability,
             seed=self.seed,
@@ -218,19 +217,20 @@ class TrainingLab(Lab):
         )
 
 
-def _name(row: Row) -> str:
+def _name(row: CalibratedMechanism) -> str:
     tuning = f" ({row.tuning})" if row.tuning else ""
-    return f"{strategy_name(row.strategy)}{tuning} with {sampling_name(row.sampler)} batches"
+    return f"{row.strategy.name}{tuning} with {row.sampler.name} batches"
 
 
-def _least_error(rows: Iterable[Row]) -> Row | None:
+def _least_error(rows: Iterable[CalibratedMechanism]) -> CalibratedMechanism | None:
     return min(rows, key=lambda row: row.rmse, default=None)
 
 
-def _leaders(rows: Sequence[Row]) -> dict[str, Row]:
-    leaders = {
+def _best_by_role(rows: Sequence[CalibratedMechanism]) -> dict[str, CalibratedMechanism]:
+    """Return DP-SGD, which comes first, and the best proven and estimated mechanisms, if any."""
+    best_by_role = {
         BASELINE: rows[0],
         PROVEN: _least_error(row for row in rows if row.kind != Kind.ESTIMATE),
         ESTIMATED: _least_error(row for row in rows if row.kind == Kind.ESTIMATE),
     }
-    return {role: row for role, row in leaders.items() if row}
+    return {role: row for role, row in best_by_role.items() if row}

@@ -53,7 +53,7 @@ def draw_error_by_memory(mechanisms: pd.DataFrame) -> Any:
 
 
 def draw_error_by_step(errors: pd.DataFrame) -> Any:
-    x, y = ("step", "Step"), ("error", "Deviation of the noise in the model")
+    x, y = ("step", "Step"), ("error", "Standard deviation of the model's noise")
     return style.lines(errors, x, y, by="role", colours=COLOURS, dashes=_DASHES)
 
 
@@ -96,14 +96,14 @@ PANELS = (
     Table(
         name="confidence_bound",
         title="Check the best estimate",
-        caption="A guarantee for the best estimated row at its noise, from fresh samples without "
-        "weights. It lies a little above your ε, and takes about 60/δ samples.",
+        caption="A guarantee for the best estimated row at its noise, from fresh, unweighted "
+        "samples. It lies a little above your ε, and takes about 60/δ samples.",
         part="confidence_bound",
         columns={
             "mechanism": "Mechanism",
             "noise_multiplier": "Noise σ",
             "epsilon": "ε",
-            "failure_probability": "Chance that it fails",
+            "failure_probability": "Failure probability",
             "kind": "Kind",
             "device": "Ran on",
         },

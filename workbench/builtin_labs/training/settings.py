@@ -43,11 +43,11 @@ def batch_size() -> Any:
 
 
 def failure_probability() -> Any:
-    """Declare the risk that a confidence bound takes."""
+    """Declare the probability with which a confidence bound may be wrong."""
     return settings.number(
         1e-6,
         bounds=(1e-15, 0.5),
-        label="Chance that a confidence bound fails",
-        help="Each bound that you ask for spends this chance again.",
+        label="Failure probability of a confidence bound",
+        help="Each bound that you ask for spends this probability again.",
         advanced=True,
     )

@@ -18,11 +18,7 @@ from workbench.core import InputError, Kind, progress
 from workbench.core.errors import counted
 from workbench.core.formatting import format_number
 from workbench.labs import Preset, Summary, Value, part, shared
-from workbench.training import cross_checks
-from workbench.training.accountants import Accountant
-from workbench.training.comparison import sampling_name, strategy_name
-from workbench.training.monte_carlo import Estimate, Simulation
-from workbench.training.profiles import RunProfile
+from workbench.training import Accountant, EstimatedProfile, RunProfile, Simulation
 
 THIS_RUN, RENYI = "This run", "Rényi accountant"
 CHOSEN, INDEPENDENT = "This strategy", "Independent noise"
@@ -76,21 +72,17 @@ class TrainingAccountLab(RunSettings):
         return self._account()
 
     @shared(reads=STRATEGY)
-    def _at_unit_noise(self) -> tuple[float, Accountant]:
-        """Return the error, and the strategy's accountant for batches in a fixed order."""
+    def _rmse_and_fixed_order(self) -> tuple[float, Accountant]:
+        """Return the RMSE at σ = 1 and the fixed-order accountant: neither depends on σ."""
         strategy = self.chosen_strategy()
         matrix = strategy.build(self.steps)
-        return strategy.rmse(self.steps), self.fixed_order().accountant(
-            matrix, self.steps, Simulation()
-        )
+        rmse = strategy.rmse(self.steps)
+        return rmse, self.fixed_order().accountant(matrix, self.steps, Simulation())
 
     def summary(self) -> Summary:
-        strategy, sampler, profile = (
-            self.chosen_strategy(),
-            self.chosen_sampler(),
-            self.run_profile(),
-        )
-        rmse, accountant = self._at_unit_noise()
+        strategy, sampler = self.chosen_strategy(), self.chosen_sampler()
+        profile = self.run_profile()
+        rmse, accountant = self._rmse_and_fixed_order()
         if rmse > 1e100:
             raise InputError(
                 "coefficients give a C whose inverse overflows, so the noise would too; "
@@ -98,15 +90,17 @@ class TrainingAccountLab(RunSettings):
             )
         in_order = accountant.profile(self.noise_multiplier)
         epsilon, unamplified = profile.epsilon(self.delta), in_order.epsilon(self.delta)
-        error = profile.standard_error(self.delta) if isinstance(profile, Estimate) else None
-        figure, spread = format_number(epsilon, "up"), format_number(error or 0.0, "up", 1)
+        error = None
+        if isinstance(profile, EstimatedProfile):
+            error = profile.standard_error(self.delta)
+        value, spread = format_number(epsilon, "up"), format_number(error or 0.0, "up", 1)
         claim = {
-            Kind.EXACT: f"has ε = {figure}",
-            Kind.UPPER_BOUND: f"has ε at most {figure}",
-            Kind.ESTIMATE: f"has an estimated ε of {figure} ± {spread}",
+            Kind.EXACT: f"has ε = {value}",
+            Kind.UPPER_BOUND: f"has ε at most {value}",
+            Kind.ESTIMATE: f"has an estimated ε of {value} ± {spread}",
         }[profile.kind]
         answer = (
-            f"{strategy_name(strategy)} with {sampling_name(sampler)} batches {claim} at "
+            f"{strategy.name} with {sampler.name} batches {claim} at "
             f"δ = {format_number(self.delta, 'up')} after {counted(self.steps, 'step')}"
         )
         if not isinstance(sampler, training.MinSep):
@@ -136,10 +130,13 @@ class TrainingAccountLab(RunSettings):
         deltas = np.geomspace(0.1, min(self.delta / 100, 1e-7), 40)
         curves = [(THIS_RUN, profile.epsilon(deltas), profile.kind)]
         if isinstance(sampler, training.Poisson | training.CyclicPoisson):
-            matrix = self.chosen_strategy().build(self.steps)
-            sampled = sampler.accountant(matrix, self.steps, Simulation())
-            noise = self.noise_multiplier / sampled.norm
-            bounds = cross_checks.renyi_epsilon(noise, sampled.rate, sampled.count, deltas)
+            bounds = training.renyi_epsilon(
+                self.chosen_strategy(),
+                sampler,
+                noise_multiplier=self.noise_multiplier,
+                steps=self.steps,
+                delta=deltas,
+            )
             curves.append((RENYI, bounds, Kind.UPPER_BOUND))
         return pd.concat(
             pd.DataFrame({"method": name, "epsilon": epsilons, "delta": deltas, "kind": str(kind)})
@@ -173,19 +170,19 @@ class TrainingAccountLab(RunSettings):
     @part("A simulated attack", reads=(*MECHANISM, "noise_multiplier", "seed"), slow=True)
     def attack(self) -> pd.DataFrame:
         sampler, rates, misses = self.chosen_sampler(), np.zeros(0), np.zeros(0)
-        whole_batches = isinstance(sampler, training.TruncatedPoisson)
-        draws = self.steps * self.batch_size if whole_batches else 0
+        # Truncation depends on the other examples, so whole batches must be drawn.
+        truncated = isinstance(sampler, training.TruncatedPoisson)
+        draws = self.steps * self.batch_size if truncated else 0
         if self.steps <= MAX_ATTACK_STEPS and draws <= _MAX_ATTACK_DRAWS:
-            absent, present = cross_checks.attack_scores(
+            scores = training.simulate_attack(
                 self.chosen_strategy(),
                 sampler,
-                noise=self.noise_multiplier,
+                noise_multiplier=self.noise_multiplier,
                 steps=self.steps,
                 canaries=min(3_000_000 // self.steps, 5_000),
                 seed=self.seed,
             )
-            cuts = np.quantile(absent, np.linspace(0.96, 0.04, 16))[:, None]
-            rates, misses = (absent > cuts).mean(axis=1), (present <= cuts).mean(axis=1)
+            rates, misses = scores.error_rates(np.linspace(0.96, 0.04, 16))
         return pd.DataFrame(
             {
                 "false_positive_rate": rates,
@@ -205,6 +202,7 @@ class TrainingAccountLab(RunSettings):
     def cumulative_noise(self) -> pd.DataFrame:
         strategy, shown = self.chosen_strategy(), min(self.steps, _PATH_STEPS)
         kept = np.unique(np.linspace(0, shown - 1, _PATH_POINTS).round().astype(int))
+        # Independent noise of this size hides a single step as well as the strategy does.
         matched = self.noise_multiplier / strategy.build(self.steps).column_norm
         tables = []
         for name, each, noise in (

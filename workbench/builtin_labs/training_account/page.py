@@ -29,15 +29,15 @@ def draw_profile(profile: pd.DataFrame) -> Any:
 
 
 def draw_tradeoff(tradeoff: pd.DataFrame) -> Any:
-    alarms, misses = (tradeoff[name] for name, _ in RATES)
+    false_positives, false_negatives = (tradeoff[name] for name, _ in RATES)
     return layers.guessing() * layers.tradeoff(
-        alarms, misses, "No attack does better", style.TIGHTEST
+        false_positives, false_negatives, "No attack does better", style.TIGHTEST
     )
 
 
 def draw_attack(tradeoff: pd.DataFrame, attack: pd.DataFrame) -> Any:
-    alarms, misses = (attack[name] for name, _ in RATES)
-    points = layers.dots(alarms, misses, RATES, "Simulated attack", style.CHECK)
+    false_positives, false_negatives = (attack[name] for name, _ in RATES)
+    points = layers.dots(false_positives, false_negatives, RATES, "Simulated attack", style.CHECK)
     return draw_tradeoff(tradeoff) * points
 
 
@@ -94,7 +94,8 @@ PANELS = (
         name="cumulative_noise",
         title="Cumulative noise",
         caption="One simulated coordinate over up to 2,000 steps, from the same draws; dashes mark "
-        "one deviation. The independent noise is scaled to hide a single step equally well.",
+        "one standard deviation. The independent noise is scaled to hide a single step equally "
+        "well.",
         parts=("cumulative_noise",),
         draw=draw_cumulative_noise,
         pin=False,
@@ -129,12 +130,12 @@ PANELS = (
     Table(
         name="confidence_bound",
         title="From estimate to guarantee",
-        caption="A bound from fresh samples without weights. It takes about 60/δ of them.",
+        caption="A bound from fresh, unweighted samples. It takes about 60/δ of them.",
         part="confidence_bound",
         columns={
             "epsilon": "ε",
             "delta": "δ",
-            "failure_probability": "Chance that it fails",
+            "failure_probability": "Failure probability",
             "kind": "Kind",
             "device": "Ran on",
         },
@@ -144,7 +145,7 @@ PANELS = (
     Table(
         name="compatibility",
         title="Which strategies go with which samplers",
-        caption="The kind of figure that each pairing gets. An unsound one is refused.",
+        caption="The kind of value that each pairing gets. An unsound one is refused.",
         part="compatibility",
         columns={
             "strategy": "Strategy",
@@ -161,8 +162,8 @@ PANELS = (
 )
 
 HOW_IT_WORKS = r"""
-The run's output has one law P with an example and another, Q, without it. The **privacy loss** L is
-the log of their ratio, and its distribution under P gives the whole profile:
+The run's output has one distribution, P, with an example and another, Q, without it. The **privacy
+loss** L is the log of their ratio, and its distribution under P gives the whole profile:
 
 $$\delta(\varepsilon) = \mathrm{E}\,[\,(1 - e^{\varepsilon - L})_+\,].$$
 
@@ -175,8 +176,8 @@ balls-in-bins or b-min-sep batches does not split into steps, so the loss is sam
 2022; Choquette-Choo et al. 2023, 2024; Ganesh 2025; Feldman and Shenfeld 2026; Dong and Ganesh
 2026).
 
-**Ours, not peer reviewed.** How the grid and the tilt are chosen, the guard against round-off, and
-the importance sampling.
+**Ours, not peer reviewed.** How the grid and the tilt are chosen, the allowance for round-off,
+and the importance sampling.
 
 **Assumptions.** Gradients are clipped to norm 1. Batches come from the named sampler and stay
 secret (min-sep needs no secrecy). The noise is ideal Gaussian noise, which floating point only

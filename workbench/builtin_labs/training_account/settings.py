@@ -8,10 +8,7 @@ from workbench.builtin_labs.training.settings import SIMULATION, SIZES
 from workbench.core import InputError
 from workbench.core.formatting import format_number
 from workbench.labs import Lab, common, settings
-from workbench.training.balls_in_bins import MAX_BINS
-from workbench.training.comparison import Run
-from workbench.training.samplers import Sampler
-from workbench.training.strategy import Strategy
+from workbench.training import MAX_BINS, RunSize, Sampler, Strategy
 
 STRATEGIES = {
     "gaussian": "Gaussian (DP-SGD)",
@@ -33,6 +30,7 @@ SAMPLERS = {
     "min_sep": "Min-sep (fixed order)",
     "b_min_sep": "b-min-sep",
 }
+# The settings that decide the strategy, then the sampler too, then the whole privacy profile.
 STRATEGY = (
     *SIZES,
     "steps",
@@ -61,8 +59,8 @@ class RunSettings(Lab):
         slider=(0.4, 40),
         log=True,
         label="Noise multiplier σ",
-        help="The deviation of each draw, over the clipping norm. It is not divided by the "
-        "strategy's sensitivity.",
+        help="The standard deviation of each draw, over the clipping norm. It is not divided by "
+        "the strategy's sensitivity.",
     )
     delta: float = training_settings.delta()
     strategy: str = settings.choice(
@@ -127,7 +125,7 @@ class RunSettings(Lab):
         bounds=(1, 10**10),
         slider=(32, 32_768),
         log=True,
-        label="Largest batch",
+        label="Maximum batch size",
         help="Larger batches are cut to this size at random.",
         group="The mechanism",
         when={"sampler": ("truncated_poisson",)},
@@ -173,22 +171,23 @@ class RunSettings(Lab):
     seed: int = common.seed()
     device: str = settings.device()
 
-    def sizes(self) -> Run:
+    def sizes(self) -> RunSize:
         """Return the run, with an epoch that has begun counted in full."""
-        epoch = Run(self.dataset_size, self.batch_size, 1).epoch
-        return Run(self.dataset_size, self.batch_size, math.ceil(self.steps / epoch))
+        epoch = RunSize(self.dataset_size, self.batch_size, 1).steps_per_epoch
+        return RunSize(self.dataset_size, self.batch_size, math.ceil(self.steps / epoch))
 
     def fixed_order(self) -> training.MinSep:
+        """Return the sampler that repeats one order of batches, as a baseline."""
         run = self.sizes()
-        return training.MinSep(min(run.epoch, self.steps), run.epochs)
+        return training.MinSep(min(run.steps_per_epoch, self.steps), run.epochs)
 
     def chosen_strategy(self) -> Strategy:
         if self.strategy in _INDEPENDENT:
             return training.Gaussian() if self.strategy == "gaussian" else training.Identity()
         normalized = self.normalized
-        if self.steps > (most := MAX_NORMALISED_STEPS if normalized else MAX_CORRELATED_STEPS):
+        if self.steps > (limit := MAX_NORMALISED_STEPS if normalized else MAX_CORRELATED_STEPS):
             raise InputError(
-                f"steps must be at most {most:,} for this strategy here, got {self.steps:,}; "
+                f"steps must be at most {limit:,} for this strategy here, got {self.steps:,}; "
                 "training.account takes more"
             )
         workload = training.Workload(self.momentum)
@@ -215,7 +214,7 @@ class RunSettings(Lab):
         )
 
     def sampling(self) -> str:
-        """Return the sampler's name, with "usual" settled."""
+        """Return the sampler's name, with "usual" replaced by the one that it stands for."""
         if self.sampler != "usual":
             return self.sampler
         if self.strategy in _INDEPENDENT:
@@ -237,7 +236,7 @@ class RunSettings(Lab):
             case "k_out_of_t":
                 return training.KOutOfT(max(round(self.steps * rate), 1), self.allocation)
             case "balls_in_bins":
-                return training.BallsInBins(run.epoch)
+                return training.BallsInBins(run.steps_per_epoch)
             case "min_sep":
                 return self.fixed_order()
         groups = self.groups_needed()
@@ -251,10 +250,14 @@ class RunSettings(Lab):
         return training.CyclicPoisson(groups, self.batch_size / (self.dataset_size // groups))
 
     def estimate_samples(self) -> int | None:
-        """Return how many samples an estimate takes: by default, about a tenth of a second's."""
+        """Return how many samples an estimate takes: by default, about 0.1 seconds' worth."""
         if not self.uses("samples") or self.strategy in _INDEPENDENT:
             return None
-        cost = self.steps if self.sampler == "b_min_sep" else min(self.sizes().epoch, MAX_BINS)
+        cost = (
+            self.steps
+            if self.sampler == "b_min_sep"
+            else min(self.sizes().steps_per_epoch, MAX_BINS)
+        )
         samples = self.samples or min(max(2**22 // cost, 1_024), 50_000)
         if samples * cost > _MAX_SAMPLE_WORK:
             raise InputError(

@@ -1,0 +1,72 @@
+"""The number of steps in a run, from its dataset size, batch size and epochs."""
+
+from dataclasses import dataclass
+
+from workbench.core import checks
+from workbench.core.formatting import format_number
+
+
+@dataclass(frozen=True)
+class RunSize:
+    """The sizes of a training run, in which every epoch has a whole number of steps.
+
+    Parameters
+    ----------
+    dataset_size
+        The number of examples.
+    batch_size
+        The mean number of examples in a step, at most `dataset_size`.
+    epochs
+        How often each example is used, on average.
+
+    Notes
+    -----
+    The sizes are taken to be public. Rounding the epoch changes the mean batch size, equally for
+    every mechanism that is compared.
+
+    References
+    ----------
+    docs/training.md, "Which mechanism?".
+
+    Examples
+    --------
+    >>> run = RunSize(dataset_size=32_561, batch_size=512, epochs=5)
+    >>> run.steps_per_epoch, run.steps
+    (64, 320)
+    """
+
+    dataset_size: int
+    batch_size: int
+    epochs: int
+
+    def __post_init__(self) -> None:
+        size = checks.integer("dataset_size", self.dataset_size, at_least=1, at_most=10**12)
+        batch = checks.integer("batch_size", self.batch_size, at_least=1, at_most=size)
+        epochs = checks.integer("epochs", self.epochs, at_least=1)
+        vars(self).update(dataset_size=size, batch_size=batch, epochs=epochs)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """The dataset size over the batch size, rounded to the nearest whole number."""
+        return (2 * self.dataset_size + self.batch_size) // (2 * self.batch_size)
+
+    @property
+    def steps(self) -> int:
+        """The steps in the run."""
+        return self.steps_per_epoch * self.epochs
+
+    def rounding(self) -> list[str]:
+        """Say how the epoch was rounded.
+
+        Returns
+        -------
+        list of str
+            One sentence, or none if the batch size divides the dataset size.
+        """
+        if self.dataset_size % self.batch_size == 0:
+            return []
+        return [
+            f"{self.dataset_size:,} examples do not divide into batches of {self.batch_size:,}, "
+            f"so an epoch is rounded to {self.steps_per_epoch:,} steps and the mean batch becomes "
+            f"{format_number(self.dataset_size / self.steps_per_epoch)}."
+        ]
