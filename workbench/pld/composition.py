@@ -110,7 +110,8 @@ class _LossSum:
         masses = np.roll(wrapped, (lowest - first) % size)[kept]
         masses *= np.exp(np.minimum(log_scale - tilts.centre * losses, 200))
         min_epsilon = first * self.step if first > lowest else 0.0
-        return HockeyStickCurve(losses, np.minimum(masses, 1), infinite, min_epsilon), size
+        curve = HockeyStickCurve._unchecked(losses, np.minimum(masses, 1), infinite, min_epsilon)
+        return curve, size
 
 
 def _normalise(log_masses: Floats) -> tuple[Floats, float]:

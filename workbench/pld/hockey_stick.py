@@ -1,6 +1,7 @@
 """δ as a function of ε, in one direction, for a privacy loss that takes finitely many values."""
 
 import math
+from typing import Self
 
 import numpy as np
 from numba import njit
@@ -48,7 +49,21 @@ class HockeyStickCurve:
         infinite = checks.number("infinite", infinite, at_least=0)
         if losses.size != masses.size or (losses[1:] < losses[:-1]).any():
             raise InputError("losses must be in rising order, with one mass for each")
-        self._min_epsilon = max(checks.number("min_epsilon", min_epsilon), 0.0)
+        self._tabulate(losses, masses, infinite, checks.number("min_epsilon", min_epsilon))
+
+    @classmethod
+    def _unchecked(
+        cls, losses: Floats, masses: Floats, infinite: float, min_epsilon: float
+    ) -> Self:
+        """Build a curve from the FFT's own output, without the cost of checking it."""
+        curve = cls.__new__(cls)
+        curve._tabulate(losses, masses, infinite, min_epsilon)
+        return curve
+
+    def _tabulate(
+        self, losses: Floats, masses: Floats, infinite: float, min_epsilon: float
+    ) -> None:
+        self._min_epsilon = max(min_epsilon, 0.0)
         first = np.searchsorted(losses, self._min_epsilon, side="right")
         self._grid = np.concatenate([[self._min_epsilon], losses[first:]])
         self._deltas, self._slopes = _accumulate(
@@ -68,7 +83,9 @@ class HockeyStickCurve:
         ndarray
             Values from 0 to 1, in the same shape.
         """
-        epsilons = checks.array("epsilon", epsilon, at_least=0, infinite=True)
+        return self._delta(checks.array("epsilon", epsilon, at_least=0, infinite=True))
+
+    def _delta(self, epsilons: Floats) -> Floats:
         above = np.minimum(np.searchsorted(self._grid, epsilons), self._grid.size - 1)
         gaps = np.minimum(epsilons - self._grid[above], 0)
         deltas = self._deltas[above] - self._slopes[above] * np.expm1(gaps)

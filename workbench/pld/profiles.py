@@ -92,7 +92,8 @@ class PiecewiseProfile(ComposableProfile):
         deltas = np.ones_like(epsilons)
         deeper = np.arange(epsilons.size)  # positions whose δ is below every floor so far
         for piece, floor in enumerate(self.floors[:pieces]):
-            found = np.max([curve.delta(epsilons[deeper]) for curve in self._curves(piece)], axis=0)
+            curves = self._curves(piece)
+            found = np.max([curve._delta(epsilons[deeper]) for curve in curves], axis=0)
             deltas[deeper] = np.clip(found, floor, deltas[deeper])
             if not (deeper := deeper[found < floor]).size:
                 return deltas
