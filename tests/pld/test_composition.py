@@ -10,6 +10,7 @@ from scipy import stats
 
 from workbench import InputError, pld
 from workbench.core.standard_profiles import GaussianProfile
+from workbench.pld import composition
 
 
 def composed(*terms, **more):
@@ -48,17 +49,44 @@ def test_unlike_gaussians_add_their_shifts_in_squares():
     assert bound.kind == "upper bound"
 
 
-@pytest.mark.parametrize(("epsilon", "delta", "count"), [(0.1, 0, 100), (0.3, 1e-7, 30)])
-def test_repeated_guarantees_against_the_binomial_sum(epsilon, delta, count):
+def binomial_delta(epsilon, delta, count, at):
+    """Return the exact δ(`at`) of `count` worst-case (ε, δ) mechanisms."""
     truthful = np.arange(count + 1)
     masses = stats.binom.pmf(truthful, count, 1 / (1 + math.exp(-epsilon))) * (1 - delta) ** count
+    excess = np.maximum(1 - np.exp(at - (2 * truthful - count) * epsilon), 0)
+    return 1 - (1 - delta) ** count + masses @ excess
 
-    def true_delta(at):
-        excess = np.maximum(1 - np.exp(at - (2 * truthful - count) * epsilon), 0)
-        return 1 - (1 - delta) ** count + masses @ excess
 
+@pytest.mark.parametrize(("epsilon", "delta", "count"), [(0.1, 0, 100), (0.3, 1e-7, 30)])
+def test_repeated_guarantees_against_the_binomial_sum(epsilon, delta, count):
     found = composed((pld.point_guarantee(epsilon, delta), count)).epsilon(1e-5)
-    assert true_delta(found) <= 1e-5 < true_delta(found * (1 - 2e-3))
+    assert binomial_delta(epsilon, delta, count, found) <= 1e-5
+    assert binomial_delta(epsilon, delta, count, found * (1 - 2e-3)) > 1e-5
+
+
+def test_losses_below_the_window_of_the_fft_are_not_forgotten():
+    # The largest loss, 3, is so likely that the window holds nothing else.
+    bound = composed((pld.point_guarantee(1, 0), 3))
+    for epsilon in (0, 0.5, 2):
+        assert bound.delta(epsilon) >= binomial_delta(1, 0, 3, epsilon)
+
+
+@pytest.mark.parametrize("count", [2, 50, 1000])
+def test_round_off_never_leaves_a_convolved_mass_too_small(count):
+    coin = np.zeros(1024)
+    coin[:2] = 0.5
+    exact = np.array([math.comb(count, heads) / 2**count for heads in range(1024)])
+    excess = composition._convolve([coin], [count], 1024) - exact
+    assert excess.min() >= 0 and excess.max() < 1e-12
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_worse_direction_decides_whichever_it_is(order):
+    p, q = np.array([0.05, 0.95]), np.array([0.001, 0.999])
+    directions = [(np.log(p / q), p), (np.log(q / p), q)][::order]
+    bound = composed((pld.DiscretePair(directions, (0, 0)), 1))
+    assert bound.epsilon(0.01) == pytest.approx(math.log((0.05 - 0.01) / 0.001), rel=1e-3)
+    assert bound.delta(math.log(40)) == pytest.approx(0.01, rel=1e-3)
 
 
 def test_an_infinite_loss_in_any_repeat_counts():

@@ -240,6 +240,16 @@ def test_the_first_steps_of_a_run():
     assert rising[0] == 0 and (np.diff(rising) >= 0).all()
 
 
+@pytest.mark.parametrize("steps", [11, 19])
+def test_an_epoch_of_balls_in_bins_that_has_begun_counts_in_full(steps):
+    def epsilon(**run):
+        sampler = training.BallsInBins(10)
+        return account(Gaussian(), sampler, noise_multiplier=2, **run).epsilon(1e-5)
+
+    assert epsilon(steps=10) < epsilon(steps=steps) == epsilon(steps=20)
+    assert epsilon(steps=40, after=steps) == epsilon(steps=20)
+
+
 def test_runs_compose():
     whole = dp_sgd(1, 0.02, 100).compose(dp_sgd(1, 0.02, 200), dp_sgd(1, 0.02, 1))
     assert whole.epsilon(1e-6) == dp_sgd(1, 0.02, 301).epsilon(1e-6)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from tests.training.references import (
     b_min_sep_loss,
@@ -15,6 +15,7 @@ from tests.training.references import (
 from workbench import InputError, training
 from workbench.core import progress
 from workbench.training import BSR, BallsInBins, BMinSep, account, certify, monte_carlo
+from workbench.training.balls_in_bins import BallsInBinsAccountant
 
 # Correlated in name only, so it is sampled where a proven accountant knows the answer.
 ALMOST_IDENTITY = training.Toeplitz([1, 1e-12])
@@ -32,9 +33,9 @@ def test_the_b_min_sep_loss_sums_over_every_pattern(strategy, steps, rate):
 @pytest.mark.parametrize(
     ("strategy", "sampler", "noise"),
     [
-        (BSR(3), BMinSep(3, 0.05), 0.7),
+        pytest.param(BSR(3), BMinSep(3, 0.05), 0.7, marks=pytest.mark.slow),
         (BSR(3, normalized=True), BMinSep(3, 0.25), 2),
-        (BSR(2), BMinSep(3, 1 / 3), 2),
+        pytest.param(BSR(2), BMinSep(3, 1 / 3), 2, marks=pytest.mark.slow),
         (training.LambdaCGD(0.9, True), BallsInBins(3), 1.5),
         (BSR(4), BallsInBins(11), 0.8),
     ],
@@ -99,6 +100,20 @@ def test_the_allowed_delta_keeps_the_binomial_tail_below_the_risk():
         allowed = monte_carlo.allowed_delta(delta, samples, math.log(2e6))
         assert 0 < allowed < delta
         assert 1e-9 < stats.binom.cdf(allowed * samples, samples, delta) <= 5e-7
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_confidence_bound_gives_each_direction_half_the_failure_probability(order, monkeypatch):
+    def known_losses(self, noise, count, source):
+        return [np.ones(count), np.zeros(count)][::order]
+
+    monkeypatch.setattr(BallsInBinsAccountant, "plain_losses", known_losses)
+    asked = {"delta": 0.05, "failure_probability": 0.01, "samples": 2000}
+    epsilon = certify(BSR(4), BallsInBins(4), noise_multiplier=1, steps=8, **asked).epsilon(0.05)
+    sampled = 1 - math.exp(epsilon - 1)
+    divergence = special.rel_entr([sampled, 1 - sampled], [0.05, 0.95]).sum()
+    assert sampled < 0.05
+    assert math.exp(-2000 * divergence) == pytest.approx(0.01 / 2)
 
 
 @pytest.mark.slow

@@ -169,6 +169,12 @@ def test_secret_draws_are_normal_and_depend_on_key_step_and_place():
         assert abs(np.corrcoef(first, other)[0, 1]) < 0.02
 
 
+def test_secret_noise_is_uncorrelated_across_coordinates(monkeypatch):
+    monkeypatch.setattr(streaming, "CHUNK", 4)
+    stream = training.Gaussian().noise(7, steps=2000, noise_multiplier=1, device="cpu")
+    assert np.cov(np.array(list(stream)).T) == pytest.approx(np.eye(7), abs=0.25)
+
+
 def test_streams_are_fresh_unless_seeded_and_end_with_the_run():
     def stream(**more):
         return BSR(2).noise((), steps=3, noise_multiplier=1, device="cpu", **more)

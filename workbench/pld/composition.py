@@ -209,11 +209,13 @@ def bounding_curves(
 
         return on_grid
 
-    deviation = math.sqrt(sum(count * pair.deviation**2 for pair, count in terms))
+    standard_deviation = math.sqrt(sum(count * pair.deviation**2 for pair, count in terms))
     span = max(pair.span(tail) for pair, _ in terms)
     # The tilt cannot be much steeper than 1/step, and a small δ needs a steep one.
-    fine_enough = deviation / max(4 * math.sqrt(compositions), math.sqrt(-math.log(centre)))
-    wanted = max(fine_enough, 2 * max(span, 16 * deviation) / _FIRST_BINS)
+    fine_enough = standard_deviation / max(
+        4 * math.sqrt(compositions), math.sqrt(-math.log(centre))
+    )
+    wanted = max(fine_enough, 2 * max(span, 16 * standard_deviation) / _FIRST_BINS)
     step = 2.0 ** math.floor(math.log2(wanted))
     tolerance = max(tolerance, *(pair.tolerance for pair, _ in terms))
     remove, add = (_Refinement(sum_for(direction), step, centre, probes) for direction in (0, 1))

@@ -76,8 +76,8 @@ class RandomAllocationPair(DominatingPair):
     def _span(self, count: int, tail: float) -> float:
         depth = -float(special.ndtri(tail))
         outlier = depth / self.noise + 0.5 / self.noise**2
-        deviation = self._standard_deviation(count)
-        bulk = depth * deviation + deviation**2 / 2
+        standard_deviation = self._standard_deviation(count)
+        bulk = depth * standard_deviation + standard_deviation**2 / 2
         return bulk + max(bulk, outlier - math.log(count))
 
     def _step(self, count: int, final: float, tail: float) -> float:

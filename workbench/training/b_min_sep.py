@@ -97,12 +97,8 @@ class _Paths:
         count: int,
         source: SimulationRng,
     ) -> None:
-        self._accountant, self._proposal, self._count, self._source = (
-            accountant,
-            proposal,
-            count,
-            source,
-        )
+        self._accountant, self._proposal = accountant, proposal
+        self._count, self._source = count, source
         xp = self._xp = accountant.simulation.xp
         self.jumps, self.drift = xp.zeros((len(proposal.jumps), count)), xp.zeros(count)
         self.output_sum = xp.zeros(count)
@@ -234,11 +230,8 @@ class BMinSepAccountant(MonteCarloAccountant):
 
     def _tilt(self, proposal: _Proposal, products: Any, block: Block) -> Any:
         """Return the factor by which the proposal's jumps and drift change each step's ratio."""
-        xp, norms, drifted = (
-            self.simulation.xp,
-            block.norms[:, None],
-            proposal.drift * block.sums[:, None],
-        )
+        xp, norms = self.simulation.xp, block.norms[:, None]
+        drifted = proposal.drift * block.sums[:, None]
         unit = xp.exp(products * (_JUMP / norms) - _JUMP * (drifted / norms + norms))
         factor = 0.0
         for size, share in reversed(list(enumerate(proposal.jumps))):

@@ -98,9 +98,8 @@ class Search:
             return
         start = min(start, len(candidates) - 1)
         yield (first := self._evaluate(candidates[start], sampler))
-        if (
-            yield from self._while_improving(reversed(candidates[:start]), sampler, first)
-        ) is first:
+        best = yield from self._while_improving(reversed(candidates[:start]), sampler, first)
+        if best is first:
             yield from self._while_improving(candidates[start + 1 :], sampler, first)
 
     def _while_improving(
@@ -133,11 +132,8 @@ class Search:
     def _unamplified_error(self, strategy: Strategy) -> float:
         """Return the error in a fixed order, up to a factor that is the same for all strategies."""
         run = self._run
-        return strategy.rmse(
-            run.steps,
-            strategy.sensitivity(run.steps, run.steps_per_epoch, run.epochs),
-            self._workload,
-        )
+        sensitivity = strategy.sensitivity(run.steps, run.steps_per_epoch, run.epochs)
+        return strategy.rmse(run.steps, sensitivity, self._workload)
 
     def _lambdas(self) -> list[Strategy]:
         """Return λCGD strategies whose memory, 1/(1 − λ), runs from 2 steps to about 4 epochs."""
