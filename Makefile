@@ -29,6 +29,7 @@ lint: $(UV)
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+	.venv/bin/python -m tools.check_docstrings
 
 # uv reads the lock. It gets an environment of its own, so nothing is installed system-wide.
 $(UV):

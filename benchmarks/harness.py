@@ -32,6 +32,6 @@ def heading(title: str) -> None:
 
 
 def row(measure: str, result: str, target: str = "", met: bool | None = None) -> None:
-    """Report one figure and, if it has a target, whether that was met."""
+    """Report one measurement and, if it has a target, whether that was met."""
     verdict = "" if met is None else ": met" if met else ": **missed**"
     print(f"| {measure} | {result} | {target}{verdict} |", flush=True)
