@@ -12,6 +12,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.browser)
         if "server" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.xdist_group("server"))  # so that only one is warmed
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

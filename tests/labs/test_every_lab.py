@@ -14,12 +14,21 @@ from workbench.views.panels import view_of
 every_lab = pytest.mark.parametrize(
     "lab", [labs.find(key) for key in registry.BUILT_IN], ids=list(registry.BUILT_IN)
 )
-# These compute every table.
-SLOW = {"reads": pytest.mark.slow, "exports": pytest.mark.slow}
+# The first two compute every table, and each `training` preset ranks some forty mechanisms.
+SLOW = {"reads", "exports", "training"}
+CONTRACT = [
+    pytest.param(
+        labs.find(key),
+        check,
+        id=f"{key}-{check}",
+        marks=[pytest.mark.slow] * bool(SLOW & {key, check}),
+    )
+    for key in registry.BUILT_IN
+    for check in CHECKS
+]
 
 
-@every_lab
-@pytest.mark.parametrize("check", [pytest.param(name, marks=SLOW.get(name, ())) for name in CHECKS])
+@pytest.mark.parametrize(("lab", "check"), CONTRACT)
 def test_the_contract(lab, check):
     check_lab(lab, only=[check])
 

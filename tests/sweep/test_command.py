@@ -46,6 +46,7 @@ def spec(tmp_path):
 
 
 @pytest.mark.parametrize("topic", ["spr", "sprt", "pufferfish", "ndis", "training"])
+@pytest.mark.slow
 def test_each_topics_example_runs_and_matches_a_single_run(topic, tmp_path):
     path = EXAMPLES / f"{topic}.toml"
     arguments = sweep.read_spec(path)
@@ -100,6 +101,7 @@ def test_a_full_disk_is_reported_without_a_traceback(spec, tmp_path, capsys, mon
     assert command(spec, tmp_path / "out") == 0
 
 
+@pytest.mark.slow
 def test_ctrl_c_says_how_to_go_on(spec, tmp_path):
     spec.write_text(OWN_FILE.format(epsilons="{ start = 1, stop = 2, points = 100_000 }"))
     arguments = "-m", "workbench", "sweep", spec, "--out", tmp_path / "out", "--workers", 1

@@ -151,6 +151,7 @@ def test_a_folder_in_use_is_refused_and_still_loads(tmp_path):
     assert json.loads((tmp_path / "_manifest.json").read_text())["earlier_specs"] == []
 
 
+@pytest.mark.slow
 def test_a_killed_local_worker_is_replaced(tmp_path):
     grid, fixed = {"x": range(20, 36)}, {"pause": 0.1, "diary": str(tmp_path)}
     with ThreadPoolExecutor() as pool:
@@ -161,6 +162,7 @@ def test_a_killed_local_worker_is_replaced(tmp_path):
     assert disturbed.result()["error"].isna().all()
 
 
+@pytest.mark.slow
 def test_a_point_that_kills_its_worker_fails_alone():
     found = run(Toy, {"x": [666, 1, 2, 3]})
     assert "worker died" in found["error"][0]

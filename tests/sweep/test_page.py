@@ -117,9 +117,8 @@ def test_results_escape_users_text_and_report_failures():
     assert "&lt;img" in html
     assert "<img" not in html
     assert "Failed at 2 of the points: x must not be 13" in html
-    assert (
-        "Kind of figure: estimate. Points not drawn: 2 failed" in html
-    )  # of the draw, which varies
+    # The chart opens on the draw, which is the value that varies.
+    assert "Kind of value: estimate. Points not drawn: 2 failed" in html
 
 
 def test_the_python_gives_the_same_sweep(monkeypatch, tmp_path):

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from tests.sweep.toys import Toy
 from workbench import InputError, labs, sweep
 from workbench.datasets import UserFile
+from workbench.labs.declaration import SWEEP_COLUMNS
 from workbench.sweep.points import Points
-from workbench.sweep.spec import OWN_COLUMNS, Spec
+from workbench.sweep.spec import Spec
 
 
 def values(name, given):
@@ -175,7 +176,7 @@ def test_bad_specs_name_the_cause(content, message, tmp_path, toy_is_registered)
 @pytest.mark.parametrize("name", labs.available())
 def test_every_setting_of_every_lab_can_be_swept(name):
     lab = labs.find(name)
-    assert not set(OWN_COLUMNS) & set(lab.settings())
+    assert not set(SWEEP_COLUMNS) & set(lab.settings())
     for setting, declared in lab.settings().items():
         point = Points(Spec.of(name, {setting: [declared.default]}))[0]
         assert lab(**point.settings).all_values() == point.settings
