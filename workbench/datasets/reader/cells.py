@@ -97,16 +97,21 @@ class Grid:
 
 def trimmed(cells: pa.ChunkedArray | Sequence[str]) -> Cells:
     """Return texts as one array, without the space around each."""
-    if isinstance(cells, pa.ChunkedArray):
-        return pc.utf8_trim(cells.combine_chunks(), PADDING)
-    return pc.utf8_trim(pa.array(cells, pa.string()), PADDING)
+    if not isinstance(cells, pa.ChunkedArray):
+        return pc.utf8_trim(pa.array(cells, pa.string()), PADDING)
+    whole = cells.combine_chunks()
+    # Trimming copies every cell, and most columns hold nothing but visible ASCII.
+    return whole if characters(whole).min(initial=127) > ord(" ") else pc.utf8_trim(whole, PADDING)
 
 
-def characters(cells: Cells) -> bytes:
-    """Return the UTF-8 of all the cells end to end, so that one search covers a column."""
-    _, offsets, content = cells.buffers()
-    start, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
-    return bytes(memoryview(content or b"")[start:end])
+def characters(cells: Cells) -> NDArray[np.int8]:
+    """View the UTF-8 of all the cells end to end. Bytes that are not ASCII are negative."""
+    return np.frombuffer(cells.buffers()[2] or b"", np.int8)[slice(*starts(cells)[[0, -1]])]
+
+
+def starts(cells: Cells) -> NDArray[np.int32]:
+    """View where each cell starts in the column's buffer, and where the last one ends."""
+    return np.frombuffer(cells.buffers()[1], np.int32)[cells.offset :][: len(cells) + 1]
 
 
 def empty(cells: Cells) -> Mask:

@@ -4,6 +4,7 @@ import codecs
 import re
 
 import charset_normalizer
+import numpy as np
 
 from workbench.core import InputError
 from workbench.core.errors import listed
@@ -36,7 +37,7 @@ def as_utf8(content: bytes, encoding: str | None, remarks: Remarks) -> bytes:
         content = content.replace(b"\0", b"")
         remarks.note("Removed NUL characters.")
     # Old Macs end a line with CR, and a program that translates line ends twice with CR CR LF.
-    if b"\r" in content and re.search(rb"\r(?!\n)", content):
+    if b"\r" in content and _has_lone_return(content):
         content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     content = content.replace(b"\r", b"")
     return content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")  # DOS ends files with 0x1A
@@ -45,6 +46,12 @@ def as_utf8(content: bytes, encoding: str | None, remarks: Remarks) -> bytes:
 def as_text(content: bytes) -> str:
     """Decode a file of numbers, in which a wrongly guessed accent could change no result."""
     return as_utf8(content, None, Remarks()).decode()
+
+
+def _has_lone_return(content: bytes) -> bool:
+    codes = np.frombuffer(content, np.uint8)
+    following = codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip")
+    return bool((following != ord("\n")).any())
 
 
 def _detect(content: bytes, remarks: Remarks) -> str:

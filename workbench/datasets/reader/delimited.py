@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from workbench.core import InputError, progress
+from workbench.core import InputError, progress, threads
 from workbench.core.errors import counted, shown
 from workbench.datasets.reader import limits
 from workbench.datasets.reader.cells import PADDING, Grid, empty, trimmed
@@ -64,7 +64,8 @@ def _body(text: Text, blocks: Blocks, header: Header, options: Options, remarks:
         (row for number, row in numbered if _has_value(row) and not options.skips(number)), []
     )
     body = _Body(text, header.names or ["?"] * len(first), header.start, options)
-    limits.check_shape(text.content.count(b"\n"), max(body.width, len(first)))
+    lines = int(np.count_nonzero(np.frombuffer(text.content, np.uint8) == ord("\n")))
+    limits.check_shape(lines, max(body.width, len(first)))
     spans = list(pairwise([offset, *(cut for cut in blocks.cuts if cut > offset)]))
     try_arrow = len(first) >= body.min_width and text.separator != " " and not blocks.padded
     # Block by block, so that one ragged row sends only its own block down the slow path.
@@ -157,7 +158,7 @@ def _uniform_rows(block: bytes, separator: str, width: int, has_quotes: bool) ->
         return pyarrow.csv.read_csv(
             pa.BufferReader(block),
             pyarrow.csv.ReadOptions(
-                column_names=names, block_size=4 * BLOCK_BYTES, use_threads=False
+                column_names=names, block_size=BLOCK_BYTES // 4, use_threads=threads.count() > 1
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,

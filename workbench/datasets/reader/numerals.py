@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from workbench.core import progress
-from workbench.datasets.reader.cells import Cells, characters, empty, replaced
+from workbench.datasets.reader.cells import Cells, characters, empty, replaced, starts
 
 _LOOKALIKES = str.maketrans(
     {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
@@ -84,23 +84,45 @@ def numeral(text: str) -> Numeral | None:
 
 def plain_numbers(cells: Cells, mark: str | None) -> Numbers | None:
     """Read a column of bare numbers in bulk, or return `None` if it holds anything else."""
-    others = characters(cells).translate(None, b"0123456789+-").decode()
-    used = "," if "," in others else "." if "." in others else None
-    if others.strip(f"eE{used or ''}") or (mark and used and mark != used):
+    codes = characters(cells)
+    # From "+" to "9" lie the signs, both marks and the digits. Above, only an exponent may stand.
+    letters = codes[codes > ord("9")].tobytes() if codes.max(initial=0) > ord("9") else b""
+    marks = {each for each in ".," if (codes == ord(each)).any()}
+    if (
+        codes.min(initial=127) < ord("+")
+        or letters.strip(b"eE")
+        or len({*marks, mark} - {None}) > 1
+    ):
         return None
+    used = marks.pop() if marks else None
     missing = empty(cells)
-    bare = replaced(pc.replace_substring(cells, ",", ".") if used == "," else cells, missing, None)
+    bare = replaced(_with_points(cells) if used == "," else cells, missing, None)
     try:  # the cast refuses a sign, mark or exponent that is out of place
-        cast = bare.cast(pa.float64() if others or missing.any() else pa.int64())
+        cast = bare.cast(pa.float64() if used or letters or missing.any() else pa.int64())
     except pa.ArrowInvalid:
         return None
     values = cast.to_numpy(zero_copy_only=False, writable=True)
     if values.dtype.kind == "f" and not used and (np.abs(values) >= _EXACT_IN_FLOAT).any():
         return None  # whole numbers may have lost digits, which `any_numbers` reports
     ambiguous = _ambiguous_cell(cells, used) if used and not mark else None
-    second = pc.utf8_slice_codeunits(cells.filter(pc.starts_with(cells, "0")), 1, 2)
-    leading_zero = bool(pc.any(pc.ascii_is_decimal(second)).as_py())
-    return Numbers(values, mark=used, ambiguous=ambiguous, lossy=leading_zero)
+    return Numbers(values, mark=used, ambiguous=ambiguous, lossy=_has_leading_zero(cells))
+
+
+def _has_leading_zero(cells: Cells) -> bool:
+    """Say whether some cell of bare numbers starts with 0 and another digit, as codes do."""
+    codes, places = characters(cells), starts(cells) - starts(cells)[0]
+    long = places[:-1][np.diff(places) > 1]
+    second = codes[long[codes[long] == ord("0")] + 1]
+    return bool(((second >= ord("0")) & (second <= ord("9"))).any())
+
+
+def _with_points(cells: Cells) -> Cells:
+    """Change commas to points in the column's one buffer, which is faster than cell by cell."""
+    validity, offsets, content = cells.buffers()
+    changed = pa.py_buffer(content.to_pybytes().replace(b",", b"."))
+    return pa.Array.from_buffers(
+        cells.type, len(cells), [validity, offsets, changed], offset=cells.offset
+    )
 
 
 def _ambiguous_cell(cells: Cells, mark: str) -> str | None:

@@ -107,7 +107,9 @@ class TypeInference:
         """Return a column as text, pointing out categories that may be meant as the same."""
         cells, name = column.cells, column.name
         categories = _categories(cells)
-        if not unicodedata.is_normalized("NFC", "".join(categories) or characters(cells).decode()):
+        if not unicodedata.is_normalized(
+            "NFC", "".join(categories) or characters(cells).tobytes().decode()
+        ):
             cells = _composed(cells)
             categories = _categories(cells)
         seen = categories or cells.filter(among(cells, self.marks_in_text)).unique().to_pylist()
