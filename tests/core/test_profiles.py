@@ -88,3 +88,9 @@ def test_numbers_give_numbers_and_arrays_keep_their_shape():
 def test_bad_arguments_are_refused(method, value):
     with pytest.raises(InputError):
         getattr(gaussian(1), method)(value)
+
+
+@pytest.mark.parametrize("logs", [[0.9, 0.1], np.log([0.09, 0.01]), [math.inf, 0], [-math.inf] * 2])
+def test_what_is_not_a_distribution_gets_no_profile(logs):
+    with pytest.raises(InputError, match="log_second must be the logarithms"):
+        DiscreteProfile(np.log([0.1, 0.9]), logs, neighbours="any")

@@ -18,12 +18,26 @@ FAULTS = {
     "nan": ('"ε", 1 / self.scale', '"ε", self.scale * 1e307 * 0', "bounds check.*is NaN"),
     "unseeded": ('"ε", 1 / self.scale', '"ε", random.random()', "links check.*`seed` setting"),
     "unknown read": ('reads=["scale"]', 'reads=["scael"]', "reads 'scael'"),
-    "undeclared read": ('reads=["scale"]', "reads=[]", "reads check.*'repeats'.*'scale' was read"),
-    "table": ("return pd.DataFrame(", "return dict(", "reads check.*DataFrame"),
+    "undeclared read": ('reads=["scale"]', "reads=[]", "'repeats'.*'scale' was read"),
+    "table": ("return pd.DataFrame(", "return dict(", "must return or yield a DataFrame"),
     "no kind": ("Kind.EXACT", "None", "kinds check.*needs a kind"),
     "unknown kind": ("Kind.EXACT", "'roughly'", "kinds check.*unknown kind"),
     "nearest": ('"up"', '"nearest"', "kinds check.*must round up"),
-    "lower bound": ("Kind.EXACT", "Kind.LOWER_BOUND", "kinds check.*lower bound but rounds up"),
+    "lower bound": ("Kind.EXACT", "Kind.LOWER_BOUND", "kinds check.*must round down"),
+    "total": ("spent}", 'spent, "sum": Value("Total ε", 2)}', "kinds check.*'sum' needs a kind"),
+    "inward": ("spent}", 'spent, "n": Value("N", 2.5, Kind.UPPER_BOUND)}', "'n' must round up"),
+    "options": (
+        PART,
+        f"    way = settings.choice('a', ['a'], label='', help='')\n{PART}",
+        "dictionary",
+    ),
+    "last yield": (
+        "return Summary(",
+        "yield Summary('…', {})\n        1 / (self.scale - 100)\n        yield Summary(",
+        "bounds check: at scale=100",
+    ),
+    "table at a bound": ("2 / self.scale", "2 / (self.scale - 100)", "'repeats' at scale=100"),
+    "unseeded table": ("2 / self.scale", "random.random()", "links check.*differs each time"),
     "chart": ("hv.Curve(t)", "hv.Curve(t.missing)", "exports check.*missing"),
     "option": ("hv.Curve(t)", "hv.Curve(t).opts(line_cap='round')", "exports check.*line_cap"),
     "unsendable": (PART, f"    lock = __import__('threading').Lock()\n{PART}", "sent to a worker"),
@@ -36,7 +50,12 @@ def loaded(text, folder):
     return module.Mine
 
 
-@pytest.mark.parametrize("text", [own.BARE, SOUND], ids=["no page", "a page"])
+OTHERS = 'spent, "a": Value("Δ (sensitivity)", 1.5), "b": Value("Error at ε = 1", 1.5)}'
+
+
+@pytest.mark.parametrize(
+    "text", [own.BARE, SOUND.replace("spent}", OTHERS)], ids=["no page", "a page"]
+)
 def test_a_sound_lab_passes(text, tmp_path):
     assert check_lab(loaded(text, tmp_path)) is None
 

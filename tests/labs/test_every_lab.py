@@ -14,7 +14,7 @@ from workbench.views.panels import view_of
 every_lab = pytest.mark.parametrize(
     "lab", [labs.find(key) for key in registry.BUILT_IN], ids=list(registry.BUILT_IN)
 )
-# The first two compute every table, and each `training` preset ranks some forty mechanisms.
+# The first two compute every table, and each `training` answer ranks some forty mechanisms.
 SLOW = {"reads", "exports", "training"}
 CONTRACT = [
     pytest.param(

@@ -20,14 +20,22 @@ from workbench.views.panels import view_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Both 'variant' and 'button_style'")
 
+CACHED = (
+    "import functools\n"
+    "@functools.cache\n"
+    "def inverse(x, again=True): return inverse(x, False) if again else 1 / x\n"
+    + own.BARE.replace('"ε", 1 / self.scale', '"ε", self.spent')
+    + "    spent = functools.cached_property(lambda self: inverse(self.scale))\n"
+)
+
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    registry.plugins.cache_clear()
+    registry._discovery.cache_clear()
     yield
-    registry.plugins.cache_clear()
+    registry._discovery.cache_clear()
     for name in [name for name in sys.modules if name.startswith("own_")]:
         del sys.modules[name]
 
@@ -137,6 +145,25 @@ def test_a_file_with_two_labs_needs_a_key(tmp_path, capsys):
     assert view_of(labs.load("my_lab.py")["other"]).panels == ()
 
 
+def test_panels_belong_to_the_first_lab_that_they_fit(tmp_path):
+    second = own.BARE.replace("Mine", "Second").replace('"mine"', '"second"')
+    found = labs.load(own.write(tmp_path, own.BARE + own.PAGE + second))
+    assert [list(view_of(lab).charts) for lab in found.values()] == [["line"], []]
+
+
+def test_a_subclass_of_ours_can_have_panels_in_its_own_file(tmp_path):
+    text = "from workbench import labs\nclass Mine(labs.find('spr')): key = 'mine'\n"
+    path = own.write(tmp_path, text + own.PAGE.replace("repeats", "blocks"))
+    assert list(view_of(labs.load(path)["mine"]).charts) == ["line"]
+
+
+def test_a_plugin_may_build_on_another(install):
+    child = "from workbench import labs\nclass Child(labs.find('mine')): key = 'child'"
+    install({"child": "own_child:Child", "mine": "own_lab:Mine"}, own_lab=own.BARE, own_child=child)
+    with warnings.catch_warnings(action="error"):
+        assert labs.available()[-2:] == ["mine", "child"]
+
+
 @pytest.mark.parametrize("command", [["run"], ["serve", "--lab"]])
 @pytest.mark.parametrize(
     ("text", "cause"),
@@ -167,11 +194,11 @@ def test_a_spec_never_runs_a_file(tmp_path):
 
 @pytest.mark.slow
 def test_other_processes_get_a_lab_from_a_file_or_a_cell(tmp_path):
-    from_file = labs.load(own.write(tmp_path, own.BARE + own.PAGE))["mine"]
+    from_file = labs.load(own.write(tmp_path, CACHED + own.PAGE))["mine"]
     result, view = workbench.run(from_file), view_of(from_file)
     report = worker.call(files.report, result, files.tables_to_save(result), view)
     assert report.count("<img") == 1 and "load(&#x27;my_lab.py&#x27;)" in report
-    for lab in from_file, in_a_cell():
+    for lab in from_file, in_a_cell(CACHED):
         assert sweep.run(lab, {"scale": [2, 4]}, workers=1)["epsilon"].tolist() == [0.5, 0.25]
     cluster.close_idle()
 

@@ -130,6 +130,19 @@ def test_the_manifest_records_what_made_the_folder(tmp_path):
     }
 
 
+@pytest.mark.parametrize("subclass_first", [False, True])
+def test_a_subclass_and_its_built_in_lab_do_not_share_a_folder(subclass_first, tmp_path):
+    ours = workbench.labs.find("spr")
+    pair = [Points(Spec.of(lab)) for lab in (ours, type("Mine", (ours,), {}))]
+    with folder.writing(tmp_path, pair[subclass_first]) as writer:
+        writer.begin()
+    with (
+        pytest.raises(InputError, match="'Mine'"),
+        folder.writing(tmp_path, pair[not subclass_first]),
+    ):
+        pass
+
+
 def test_inputs_are_the_tables_that_some_point_reads():
     def names(**arguments):
         return [item["name"] for item in inputs.hashes(Points(Spec.of(OnATable, **arguments)))]

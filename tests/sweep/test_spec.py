@@ -25,7 +25,7 @@ def every_point(*arguments, **keywords):
 
 @pytest.fixture
 def toy_is_registered(monkeypatch):
-    monkeypatch.setattr(labs, "find", {"toy": Toy}.__getitem__)
+    monkeypatch.setattr(labs.registry, "plugins", lambda: {"toy": Toy})
 
 
 @pytest.mark.parametrize(

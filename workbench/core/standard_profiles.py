@@ -25,7 +25,8 @@ class PureProfile(PrivacyProfile):
     kind
         An upper bound by default; say exact if the mechanism is randomized response itself.
     outputs
-        The number of labels.
+        The number of labels that randomized response chooses among. For any other mechanism
+        leave it at 2, however many outputs that has.
 
     Notes
     -----
@@ -169,6 +170,8 @@ class DiscreteProfile(PrivacyProfile):
     1.098612
     """
 
+    _is_whole = True  # False in a subclass that is given only some of the outcomes
+
     def __init__(
         self,
         log_first: ArrayLike,
@@ -183,6 +186,9 @@ class DiscreteProfile(PrivacyProfile):
             raise InputError(
                 f"the distributions must be equally long, got {first.size} and {second.size}"
             )
+        for name, logs in ("log_first", first), ("log_second", second):
+            if self._is_whole and not abs(special.logsumexp(np.append(logs, -math.inf))) <= 1e-9:
+                raise InputError(f"{name} must be the logarithms of probabilities that sum to 1")
         self._directions = [_positive_losses(first, second), _positive_losses(second, first)]
         largest = max(losses.max(initial=0) for losses, _ in self._directions)
         super().__init__(kind=kind, neighbours=neighbours, pure_epsilon=float(largest))

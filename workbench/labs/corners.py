@@ -16,6 +16,16 @@ def starting_points(lab: type[Lab]) -> dict[str, Lab]:
     return found
 
 
+def corners(lab: type[Lab], *, numbers: bool = True) -> dict[str, Lab]:
+    """Return the lab with one setting at a time at one of its `extremes`."""
+    return {
+        f"{name}={value!r}": using(lab, name).replace(**{name: value})
+        for name, setting in lab.settings().items()
+        if numbers or not isinstance(setting, Number)
+        for value in extremes(setting)
+    }
+
+
 def using(lab: type[Lab], name: str) -> Lab:
     """Return the lab with whatever choices bring this setting into use."""
     for start in starting_points(lab).values():

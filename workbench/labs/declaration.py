@@ -1,13 +1,13 @@
 """What a lab must declare to be served, run as a command and swept. Nothing here computes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from workbench.core import InputError
 from workbench.core.errors import shown
 from workbench.labs.lab import Lab
-from workbench.labs.setting_types import Number, Pick, Setting, When
+from workbench.labs.setting_types import Choice, Number, Pick, Setting, When
 
 SWEEP_COLUMNS = ("repeat", "answer", "warnings", "notes", "error", "point")
 PAGE_ARGUMENTS = ("theme", "lab")
@@ -54,6 +54,8 @@ def faults(lab: Any) -> Iterator[str]:
 def _setting_faults(lab: type[Lab], name: str, setting: Setting) -> Iterator[str]:
     if name in _RESERVED_SETTINGS:
         yield "has a name that the workbench uses itself"
+    if isinstance(setting, Choice) and not isinstance(setting.options, Mapping):
+        yield "needs its options as a dictionary of names and labels"
     try:
         setting.check(name, setting.default)
     except InputError as error:

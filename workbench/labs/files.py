@@ -58,9 +58,14 @@ def load(path: str | PathLike[str]) -> dict[str, type[Lab]]:
     return found
 
 
+def is_loaded_file(module: str) -> bool:
+    """Say whether a module's name is one that `load` made up."""
+    return module.startswith(_MODULE_PREFIX)
+
+
 def file_name(lab: type[Lab]) -> str | None:
     """Return the name, without its folder, of the file that `load` took a lab from."""
-    if not lab.__module__.startswith(_MODULE_PREFIX):
+    if not is_loaded_file(lab.__module__):
         return None
     # A module's name travels with its classes to other processes, where the module does not.
     return bytes.fromhex(lab.__module__.rpartition("_")[2]).decode()

@@ -1,7 +1,9 @@
 """Finding a lab by its key: among the built-in ones, and then among installed plug-ins."""
 
 import pkgutil
+import threading
 import warnings
+from collections import deque
 from functools import cache
 from importlib import metadata
 
@@ -25,6 +27,8 @@ BUILT_IN = {
     "training": "workbench.builtin_labs.training.lab:TrainingLab",
     "training-account": "workbench.builtin_labs.training_account.lab:TrainingAccountLab",
 }
+
+_loading = threading.RLock()
 
 
 class PluginWarning(UserWarning):
@@ -105,20 +109,33 @@ def is_registered(lab: type[Lab]) -> bool:
     return (lab.key in BUILT_IN or lab.key in plugins()) and find(lab.key) is lab
 
 
-@cache
 def plugins() -> dict[str, type[Lab]]:
     """Return the labs of installed packages by key, warning once of each that cannot be used."""
-    found: dict[str, type[Lab]] = {}
+    with _loading:
+        waiting, found = _discovery()
+        # A plug-in may look for another while it is imported. That call goes on down the queue.
+        while waiting:
+            entry = waiting.popleft()
+            if (fault := _add(entry, found)) is not None:
+                message = f"the plug-in lab {entry.name!r} ({entry.value}) is left out: {fault}"
+                warnings.warn(message, PluginWarning, stacklevel=1)
+        return found
+
+
+@cache
+def _discovery() -> tuple[deque[metadata.EntryPoint], dict[str, type[Lab]]]:
+    """Return the entry points that are still to be loaded, and the labs found so far."""
     entries = metadata.entry_points(group=ENTRY_POINT_GROUP)
-    for entry in sorted(entries, key=lambda entry: (entry.name, entry.value)):
-        try:
-            lab = entry.load()
-            fault = next(declaration.faults(lab), None)
-        except (Exception, SystemExit) as error:
-            fault = f"{type(error).__name__}: {error}"
-        if fault is None and (lab.key in BUILT_IN or found.setdefault(lab.key, lab) is not lab):
-            fault = f"another lab has the key {lab.key!r}"
-        if fault is not None:
-            message = f"the plug-in lab {entry.name!r} ({entry.value}) is left out: {fault}"
-            warnings.warn(message, PluginWarning, stacklevel=1)
-    return found
+    return deque(sorted(entries, key=lambda entry: (entry.name, entry.value))), {}
+
+
+def _add(entry: metadata.EntryPoint, found: dict[str, type[Lab]]) -> str | None:
+    """Add an entry point's lab to those found, or return why it cannot be."""
+    try:
+        lab = entry.load()
+        fault = next(declaration.faults(lab), None)
+    except (Exception, SystemExit) as error:
+        return f"{type(error).__name__}: {error}"
+    if fault is None and (lab.key in BUILT_IN or found.setdefault(lab.key, lab) is not lab):
+        return f"another lab has the key {lab.key!r}"
+    return fault

@@ -195,6 +195,11 @@ class Text(Setting):
     lines: int = 1
     max_length: int = 1_000
 
+    @property
+    def most(self) -> int:
+        """The released name of `max_length`."""
+        return self.max_length
+
     def check(self, name: str, value: object) -> str:
         text = _as_text(value)
         if text is None:

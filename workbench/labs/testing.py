@@ -5,26 +5,26 @@ import re
 import tempfile
 import warnings
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
-import cloudpickle
-
 from workbench.core import InputError, Kind
-from workbench.labs import declaration, links
-from workbench.labs.corners import extremes, starting_points, using
+from workbench.labs import declaration, links, pickling
+from workbench.labs.corners import corners, starting_points
 from workbench.labs.lab import Lab
 from workbench.labs.result import Result
-from workbench.labs.setting_types import Number
 from workbench.labs.summary import Summary, Value
 
 __all__ = ["check_lab"]
 
-_PRIVACY_PARAMETER = re.compile(r"(privacy )?(ε|δ|epsilon|delta)\b", re.IGNORECASE)
-_WRONG_WAY = {Kind.UPPER_BOUND: "down", Kind.LOWER_BOUND: "up"}
+# A label that names ε or δ, but not as in "Error at this ε", "An ε-DP test" or "Nominal ε: mean".
+_PRIVACY_LABEL = re.compile(
+    r"(?<!\bat )(?<!\bper )(?<!\bthis )\b(ε|δ|[Ee]psilon|[Dd]elta)\b(?!-| ?=|.*: )"
+)
+_OUTWARD = {Kind.UPPER_BOUND: "up", Kind.LOWER_BOUND: "down"}
 
 
 def check_lab(lab: type[Lab], *, only: Collection[str] | None = None) -> None:
@@ -56,10 +56,10 @@ def check_lab(lab: type[Lab], *, only: Collection[str] | None = None) -> None:
     links
         A link, and the exported Python, give the same settings and the same result.
     reads
-        Each table reads only the settings that it declares.
+        Each table can be computed, and reads only the settings that it declares.
     kinds
-        Some value has a kind, and ε and δ always do. They round up unless they are lower
-        bounds, and no bound rounds towards the true value.
+        Some value has a kind, and ε and δ always do. Upper bounds round up and lower bounds
+        down; an exact or estimated ε or δ rounds up.
     exports
         The lab can be sent to a worker, its charts draw, and `workbench.save` writes every file
         with no chart option left out.
@@ -86,12 +86,10 @@ def _check_presets(lab: type[Lab]) -> None:
 
 
 def _check_bounds(lab: type[Lab]) -> None:
-    for name, setting in lab.settings().items():
-        for value in extremes(setting):
-            with _failing_as(f"at {name}={value!r}"):
-                corner = using(lab, name).replace(**{name: value})
-                with suppress(InputError):
-                    _check_summary(next(corner.summaries()))
+    for place, corner in corners(lab).items():
+        with _failing_as(f"at {place}"), suppress(InputError):
+            for summary in corner.summaries():
+                _check_summary(summary)
 
 
 def _check_summary(summary: Summary) -> None:
@@ -118,6 +116,11 @@ def _check_links(lab: type[Lab]) -> None:
                 _run_python(start).to_json() == Result.of(start).to_json(),
                 "its Python gives another result; take any randomness from a `seed` setting",
             )
+    for name in filter(lab().offers, lab.parts()):
+        if not lab.parts()[name].slow:
+            with _failing_as(f"in the table {name!r}"), suppress(InputError):
+                first, second = (deque(lab().stream(name), maxlen=1)[0] for _ in range(2))
+                _require(first.equals(second), "it differs each time; use a `seed` setting")
 
 
 def _run_python(lab: Lab) -> Result:
@@ -131,24 +134,18 @@ def _run_python(lab: Lab) -> Result:
 
 
 def _check_reads(lab: type[Lab]) -> None:
-    starts = starting_points(lab)
-    # Another option may take a table down a branch that reads another setting.
-    options = {
-        f"{name}={value!r}": using(lab, name).replace(**{name: value})
-        for name, setting in lab.settings().items()
-        if not isinstance(setting, Number)
-        for value in extremes(setting)
-        if value != setting.default
-    }
     tried = set()
-    for place, corner in (starts | options).items():
+    # At a bound or another option, a table may take a branch that reads another setting.
+    for place, corner in (starting_points(lab) | corners(lab)).items():
         try:
             next(corner.summaries())
         except InputError:
             continue
-        for name, part in lab.parts().items():
-            if corner.offers(name) and not (part.slow and name in tried):
-                tried.add(name)
+        for name in filter(corner.offers, lab.parts()):
+            part = lab.parts()[name]
+            case = name if part.slow else (name, corner.values_of(part.reads))
+            if case not in tried:
+                tried.add(case)
                 with _failing_as(f"in the table {name!r} at {place}"), suppress(InputError):
                     _require(deque(corner.stream(name), maxlen=1), "it yields nothing")
 
@@ -156,24 +153,30 @@ def _check_reads(lab: type[Lab]) -> None:
 def _check_kinds(lab: type[Lab]) -> None:
     for place, start in starting_points(lab).items():
         with _failing_as(f"at {place}"):
-            values = Result.of(start).summary.values
-            for name, value in values.items():
-                _check_kind(name, value)
+            _check_values(values := Result.of(start).summary.values)
             _require(any(value.kind for value in values.values()), "no value has a kind")
+    for place, corner in corners(lab, numbers=False).items():
+        with _failing_as(f"at {place}"), suppress(InputError):
+            _check_values(Result.of(corner).summary.values)
 
 
-def _check_kind(name: str, value: Value) -> None:
-    _require(value.kind is None or value.kind in list(Kind), f"{name!r} has an unknown kind")
-    _require(value.rounding in ("nearest", "up", "down"), f"{name!r} has an unknown rounding")
-    if value.kind and value.rounding == _WRONG_WAY.get(value.kind):
-        raise AssertionError(f"{name!r} is a {value.kind} but rounds {value.rounding}")
-    if isinstance(value.value, float) and (
-        _PRIVACY_PARAMETER.fullmatch(name) or _PRIVACY_PARAMETER.match(value.label)
-    ):
-        _require(value.kind, f"{name!r} needs a kind: exact, a bound or an estimate")
-        safe = {Kind.LOWER_BOUND: ("down",), Kind.CONFIDENCE_BOUND: ("up", "down")}
-        ways = safe.get(value.kind, ("up",)) if value.kind else ()
-        _require(value.rounding in ways, f"{name!r} must round {' or '.join(ways)}")
+def _check_values(values: Mapping[str, Value]) -> None:
+    for name, value in values.items():
+        kind, rounding = value.kind, value.rounding
+        _require(kind is None or kind in list(Kind), f"{name!r} has an unknown kind")
+        _require(rounding in ("nearest", "up", "down"), f"{name!r} has an unknown rounding")
+        if not isinstance(value.value, float | int) or isinstance(value.value, bool):
+            continue
+        is_privacy = name in ("epsilon", "delta") or _PRIVACY_LABEL.search(value.label)
+        _require(kind or not is_privacy, f"{name!r} needs a kind: exact, a bound or an estimate")
+        if kind is None or isinstance(value.value, int):  # whole numbers are written in full
+            continue
+        if kind in _OUTWARD:
+            _require(rounding == _OUTWARD[kind], f"{name!r} must round {_OUTWARD[kind]}: {kind}")
+        elif is_privacy:
+            # A confidence bound may lie on either side.
+            ways = ("up", "down") if kind == Kind.CONFIDENCE_BOUND else ("up",)
+            _require(rounding in ways, f"{name!r} must round {' or '.join(ways)}")
 
 
 def _check_exports(lab: type[Lab]) -> None:
@@ -183,7 +186,7 @@ def _check_exports(lab: type[Lab]) -> None:
     from workbench.views.render import live_chart
 
     with _failing_as("in being sent to a worker"):
-        cloudpickle.dumps(lab())
+        pickling.check_loads_elsewhere(pickling.dumps(lab()))
     view = view_of(lab)
     exported: list[set[str]] = []
     for place, start in starting_points(lab).items():

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy import special
 
-from workbench.core import InputError, checks
+from workbench.core import InputError, Kind, checks
 from workbench.core.checks import Floats
 from workbench.pld.discretisation import PLD, split_atoms
 
@@ -98,10 +99,13 @@ class DiscretePair(DominatingPair):
     Parameters
     ----------
     directions
-        Arrays (losses, probabilities) for the remove direction, then for the add direction.
+        Arrays (losses, probabilities) for the remove direction, then for the add direction. A
+        direction's losses are ln(P/Q), with their probabilities under P.
     infinite
         The probability of an infinite loss in each direction. With it, the direction's
         probabilities must sum to 1.
+    kind
+        Weaken it if the losses were sampled. A composition takes the weakest of its pairs' kinds.
 
     Notes
     -----
@@ -125,6 +129,7 @@ class DiscretePair(DominatingPair):
 
     directions: tuple[tuple[Floats, Floats], ...]
     infinite: tuple[float, float]
+    kind: Kind = Kind.UPPER_BOUND
     tolerance = 2e-4
 
     def __post_init__(self) -> None:
@@ -142,6 +147,11 @@ class DiscretePair(DominatingPair):
                 )
             if abs((total := masses.sum() + at_infinity) - 1) > 1e-9:
                 raise InputError(f"a direction's probabilities must sum to 1, got {total:.12g}")
+            # This sum is Q's total mass. Sampled losses meet the limit only on average.
+            if self.kind != Kind.ESTIMATE and special.logsumexp(-losses, b=masses) > 1e-9:
+                raise InputError(
+                    "no pair has these losses: they must be ln(P/Q), with probabilities under P"
+                )
             directions.append((losses, masses))
         vars(self).update(directions=tuple(directions), infinite=tuple(infinite.tolist()))
 

@@ -15,6 +15,8 @@ from workbench.pld.composition import bounding_curves
 from workbench.pld.hockey_stick import HockeyStickCurve
 from workbench.pld.pairs import DiscretePair, DominatingPair, Terms
 
+_WEAKER = (Kind.UPPER_BOUND, Kind.CONFIDENCE_BOUND, Kind.ESTIMATE)
+
 
 class ComposableProfile(PrivacyProfile):
     """A privacy profile that knows its dominating pairs, so that it can be composed with others.
@@ -144,14 +146,15 @@ class ComposedProfile(PiecewiseProfile):
     neighbours
         The neighbouring relation for which every pair holds, in words.
     kind
-        The label of the values. Weaken it if a pair is itself an estimate or a confidence bound.
+        Upper bound, confidence bound or estimate. The weakest of it and the pairs' kinds holds.
     tolerance
         The relative error in ε at which to stop refining the grid, if above the pairs' own.
 
     Notes
     -----
-    Every value is an upper bound, whatever the tolerance. The discretisation and composition are
-    published. The choice of grid and tilt is ours, as is the allowance for the FFT's round-off,
+    Every value is an upper bound on the pairs' product, whatever the tolerance. The discretisation
+    and composition are published.
+    The choice of grid and tilt is ours, as is the allowance for the FFT's round-off,
     which is tested but not proved. With only a few discrete terms, δ can be as loose as 1 at an ε
     below their largest loss.
 
@@ -179,8 +182,10 @@ class ComposedProfile(PiecewiseProfile):
         kind: Kind = Kind.UPPER_BOUND,
         tolerance: float = 0.0,
     ) -> None:
-        super().__init__(kind=kind, neighbours=neighbours)
         self._terms = [_checked_term(term) for term in terms]
+        kinds = [kind, *(pair.kind for pair, _ in self._terms if isinstance(pair, DiscretePair))]
+        ranks = (_WEAKER.index(Kind(checks.one_of("kind", each, _WEAKER))) for each in kinds)
+        super().__init__(kind=_WEAKER[max(ranks)], neighbours=neighbours)
         if not self._terms:
             raise InputError("terms must hold at least one (pair, count)")
         self._shift = checks.number("shift", shift, at_least=0, infinite=True)

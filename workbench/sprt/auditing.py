@@ -266,6 +266,12 @@ def _neighbours(
     return one[: test.max_samples] ^ flip, other[: test.max_samples] ^ flip
 
 
+class _KeptOutcomes(DiscreteProfile):
+    """The profile over the outcomes that are probable enough to have been computed."""
+
+    _is_whole = False
+
+
 def _exact(test: SequentialTest, pair: tuple[Bits, Bits]) -> Audit:
     first, second = (streams.stopping_distribution(test.rule, stream) for stream in pair)
     times, by_time = _outcome_probabilities((first, second))
@@ -276,7 +282,7 @@ def _exact(test: SequentialTest, pair: tuple[Bits, Bits]) -> Audit:
     def loss_with_error(error: float) -> float:
         with np.errstate(divide="ignore"):
             logs = np.log(probabilities[:, kept] + error)
-        return DiscreteProfile(*logs, neighbours=NEIGHBOURS).epsilon(test.delta)
+        return _KeptOutcomes(*logs, neighbours=NEIGHBOURS).epsilon(test.delta)
 
     # Add the truncation error to every probability, so that one that was dropped as negligible
     # does not give an infinite loss. If the loss depends on that error, it is only a lower bound.

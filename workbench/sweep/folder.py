@@ -22,6 +22,7 @@ import pyarrow.parquet as pq
 
 import workbench
 from workbench.core import InputError
+from workbench.labs import registry
 from workbench.sweep import inputs, table
 from workbench.sweep.points import Points
 
@@ -186,6 +187,8 @@ def _next_manifest(path: Path, points: Points) -> dict[str, Any]:
         "spec": spec.written(),
         "earlier_specs": [],
     }
+    if spec.lab.key in registry.BUILT_IN and not registry.is_registered(spec.lab):
+        new["subclass"] = spec.lab.__name__  # it inherited the key, but its rows are its own
     old = _read_manifest(path)
     if old is None:
         if path.exists() and any(not entry.name.startswith(".") for entry in path.iterdir()):
@@ -205,11 +208,12 @@ def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
     for field, words in (
         ("format_version", "has format version"),
         ("lab", "was made by the lab"),
+        ("subclass", "was made by the subclass"),
         ("package_version", "was made by workbench version"),
         ("seed", "was made with the seed"),
     ):
-        if old.get(field) != new[field]:
-            return f"{words} {old.get(field)!r}, not {new[field]!r}"
+        if old.get(field) != new.get(field):
+            return f"{words} {old.get(field)!r}, not {new.get(field)!r}"
     before, now = ({item["sha256"] for item in each["inputs"]} for each in (old, new))
     if before <= now or now <= before:  # a grid of files may widen or narrow
         return None

@@ -8,14 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 import workbench
 from workbench.core import InputError, progress, threads
 from workbench.core.checks import Ints
-from workbench.labs import Lab, Result
+from workbench.labs import Lab, Result, pickling
 from workbench.sweep import inputs
 from workbench.sweep.points import Points
 from workbench.sweep.spec import Spec
@@ -54,8 +53,7 @@ class Batch:
 
 def pack(points: Points) -> bytes:
     """Return a job as bytes, so that the scheduler need not import its lab."""
-    # Unlike pickle, this carries a lab from a notebook or a file, which workers cannot import.
-    return bytes(cloudpickle.dumps(Job(points.spec, inputs.fetched(points))))
+    return pickling.dumps(Job(points.spec, inputs.fetched(points)))
 
 
 def unpack(version: str, packed: bytes) -> Job:

@@ -32,7 +32,7 @@ class Accountant(ABC):
     Attributes
     ----------
     precision
-        The scaled_noise distance from the target ε at which calibration stops.
+        The relative distance from the target ε at which calibration stops.
 
     Notes
     -----

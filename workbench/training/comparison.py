@@ -1,4 +1,4 @@
-"""Every mechanism for one run, at equal privacy and batch size, rank by error."""
+"""Every mechanism for one run, at equal privacy and batch size, ranked by error."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

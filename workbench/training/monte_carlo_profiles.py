@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -105,7 +106,7 @@ class EstimatedProfile(PiecewiseProfile, RunProfile):
                 ranges.append(np.stack([losses[used], weights[used]]))
             losses, weights = np.concatenate(ranges, axis=1)
             directions.append((losses, weights / weights.sum()))
-        return [(DiscretePair(tuple(directions), (self.floors[-1], self.floors[-1])), 1)]
+        return [(DiscretePair(tuple(directions), (self.floors[-1], self.floors[-1]), self.kind), 1)]
 
     def _compute(self, piece: int) -> Sequence[HockeyStickCurve]:
         if piece not in self._drawn:
@@ -150,7 +151,7 @@ class ConfidenceBoundProfile(RunProfile):
         return self._shift
 
     def terms(self) -> Terms:
-        return [(point_guarantee(*self._point), 1)]
+        return [(replace(point_guarantee(*self._point), kind=self.kind), 1)]
 
     def _delta(self, epsilons: Floats) -> Floats:
         epsilon, delta = self._point

@@ -165,17 +165,27 @@ class View:
 
 def view_of(lab: type[Lab]) -> View:
     """Return the page that a lab names, or else the one in its own module, or else its tables."""
-    if isinstance(lab.page, str) and "page" not in lab.settings():
-        return _declared(lab, importlib.import_module(lab.page))
     for owner in lab.__mro__:
+        if isinstance(named := vars(owner).get("page"), str):
+            return _declared(lab, importlib.import_module(named))
         module = sys.modules.get(owner.__module__)
-        # A file or a notebook may define several labs, and panels for only one of them.
-        if module and any(
-            isinstance(panel, Panel) and lab.parts().keys() >= set(panel.parts)
-            for panel in getattr(module, "PANELS", ())
-        ):
+        if module and _owns_panels(owner, module):
             return _declared(lab, module)
     return tables_view(lab)
+
+
+def _owns_panels(lab: type, module: ModuleType) -> bool:
+    """Say whether a module's `PANELS` are a lab's: of several labs, the first that they fit."""
+    panels = [panel for panel in getattr(module, "PANELS", ()) if isinstance(panel, Panel)]
+    fitting = (
+        member
+        for member in [*vars(module).values(), lab]
+        if isinstance(member, type) and issubclass(member, Lab)
+        if member.__module__ == module.__name__
+        if any(member.parts().keys() >= set(panel.parts) for panel in panels)
+    )
+    # By name, since running a notebook's cell again makes a new class.
+    return getattr(next(fitting, None), "__name__", None) == lab.__name__
 
 
 def tables_view(lab: type[Lab]) -> View:

@@ -138,6 +138,8 @@ def _warm_once(site: Site, keys: tuple[str, ...]) -> None:
         for key in keys:
             try:
                 site.labs[key].warm()
+            except InputError:
+                continue  # a lab may have no answer until a visitor gives it a file
             except Exception:
                 _LOG.exception("The %s lab could not be warmed", key)
 

@@ -6,6 +6,7 @@ and drawing on the event loop would hold up every visitor.
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar, cast
 
-import cloudpickle
+from workbench.labs import pickling
 
 Value = TypeVar("Value")
 
@@ -30,8 +31,7 @@ def call(function: Callable[..., Value], *arguments: Any) -> Value:
             _pool = ProcessPoolExecutor(1, context, initializer=_follow_the_server)
         pool = _pool
     try:
-        # Unlike pickle, this carries a lab from a file, which that process cannot import.
-        return cast(Value, pool.submit(_run, cloudpickle.dumps((function, arguments))).result())
+        return cast(Value, pool.submit(_run, pickling.dumps((function, arguments))).result())
     except BrokenProcessPool:
         with _lock:
             _pool = None if _pool is pool else _pool
@@ -40,7 +40,7 @@ def call(function: Callable[..., Value], *arguments: Any) -> Value:
 
 def _run(packed: bytes) -> Any:
     try:
-        function, arguments = cloudpickle.loads(packed)
+        function, arguments = pickle.loads(packed)
         return function(*arguments)
     except Exception as error:  # HoloViews raises errors that cannot be pickled
         raise RuntimeError(f"{type(error).__name__}: {error}") from error
